@@ -1,0 +1,20 @@
+// Each layer may import only from itself and from those before it.
+import { readdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+
+const packages = ['protocol', 'runtime', 'store', 'log', 'sdk', 'client', 'engine', 'grid', 'api'];
+const layers = [...packages.map((name) => `packages/${name}`), 'services', 'packages/cli'];
+const layerOf = (file) => layers.findIndex((layer) => file.startsWith(`${layer}/`));
+
+for (const layer of layers) {
+  for (const name of readdirSync(layer, { recursive: true }).filter((file) => file.endsWith('.ts'))) {
+    const file = path.posix.join(layer, name);
+    for (const [, specifier] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g)) {
+      const target = path.posix.join(path.posix.dirname(file), specifier);
+      if (layerOf(target) > layerOf(file)) {
+        console.error(`${file} imports ${target}, which is in a higher layer`);
+        process.exitCode = 1;
+      }
+    }
+  }
+}
