@@ -12,6 +12,8 @@ plugins:
       - importSuffix=.js
       - env=node
       - oneof=unions-value
+      - removeEnumPrefix=true
+      - unrecognizedEnum=false
       - outputJsonMethods=false
       - useExactTypes=false
       - exportCommonSymbols=false

@@ -16,18 +16,17 @@ import {
 } from "@grpc/grpc-js";
 
 export enum Outcome {
-  OUTCOME_UNSPECIFIED = 0,
-  /** OUTCOME_STORED - Stored, by this request or by an earlier copy of it. */
-  OUTCOME_STORED = 1,
-  /** OUTCOME_TAKEN - Another write has that offset. */
-  OUTCOME_TAKEN = 2,
-  /** OUTCOME_GONE - That offset was cleaned, so the log can't tell who wrote it. */
-  OUTCOME_GONE = 3,
-  /** OUTCOME_SUPERSEDED - The writer has since stored a later sequence. */
-  OUTCOME_SUPERSEDED = 4,
-  /** OUTCOME_ABSENT - The sequence that was asked about is not stored. */
-  OUTCOME_ABSENT = 5,
-  UNRECOGNIZED = -1,
+  UNSPECIFIED = 0,
+  /** STORED - Stored, by this request or by an earlier copy of it. */
+  STORED = 1,
+  /** TAKEN - Another write has that offset. */
+  TAKEN = 2,
+  /** GONE - That offset was cleaned, so the log can't tell who wrote it. */
+  GONE = 3,
+  /** SUPERSEDED - The writer has since stored a later sequence. */
+  SUPERSEDED = 4,
+  /** ABSENT - The sequence that was asked about is not stored. */
+  ABSENT = 5,
 }
 
 export interface ExchangeRequest {
@@ -132,6 +131,8 @@ export interface LogPush {
   token: Token | undefined;
   batch: Buffer;
   offset: number;
+  /** The link of the writer's cursor, so that it can't build on a history that the store has lost. */
+  link?: number | undefined;
 }
 
 export interface Written {
@@ -1473,7 +1474,7 @@ export const LogAppend: MessageFns<LogAppend> = {
 };
 
 function createBaseLogPush(): LogPush {
-  return { token: undefined, batch: Buffer.alloc(0), offset: 0 };
+  return { token: undefined, batch: Buffer.alloc(0), offset: 0, link: undefined };
 }
 
 export const LogPush: MessageFns<LogPush> = {
@@ -1486,6 +1487,9 @@ export const LogPush: MessageFns<LogPush> = {
     }
     if (message.offset !== 0) {
       writer.uint32(24).uint64(message.offset);
+    }
+    if (message.link !== undefined) {
+      writer.uint32(32).uint32(message.link);
     }
     return writer;
   },
@@ -1527,6 +1531,14 @@ export const LogPush: MessageFns<LogPush> = {
             message.offset = longToNumber(reader.uint64());
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.link = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1547,6 +1559,7 @@ export const LogPush: MessageFns<LogPush> = {
     message.token = (object.token !== undefined && object.token !== null) ? Token.fromPartial(object.token) : undefined;
     message.batch = object.batch ?? Buffer.alloc(0);
     message.offset = object.offset ?? 0;
+    message.link = object.link ?? undefined;
     return message;
   },
 };

@@ -1,0 +1,30 @@
+import { crc32 } from 'node:zlib';
+import { BinaryWriter } from '@bufbuild/protobuf/wire';
+import { DeadheatError } from '../protocol/errors.js';
+
+/** All that a log stores is a format byte, a checksum of the rest, and a protobuf message. */
+const FORMAT = 1;
+const BODY_AT = 5;
+
+interface MessageType<T> {
+  encode(message: T, writer: BinaryWriter): BinaryWriter;
+  decode(bytes: Uint8Array): T;
+}
+
+export function wrap<T>(type: MessageType<T>, message: T): Buffer {
+  const encoded = type.encode(message, new BinaryWriter().uint32(FORMAT).fixed32(0)).finish();
+  const bytes = Buffer.from(encoded.buffer, encoded.byteOffset, encoded.length);
+  bytes.writeUInt32LE(crc32(bytes.subarray(BODY_AT)), 1);
+  return bytes;
+}
+
+export function unwrap<T>(type: MessageType<T>, bytes: Buffer, what: string): T {
+  const body = bytes.subarray(BODY_AT);
+  if (bytes.length < BODY_AT || bytes.readUInt32LE(1) !== crc32(body)) {
+    throw new DeadheatError('CORRUPT', `${what} does not match its checksum. Restore the store from a backup.`);
+  }
+  if (bytes[0] !== FORMAT) {
+    throw new DeadheatError('NEWER_FORMAT', `${what} is stored in format ${bytes[0]}. Upgrade Deadheat to read it.`);
+  }
+  return type.decode(body);
+}

@@ -1,0 +1,41 @@
+import type { World } from '../protocol/ports.js';
+import type { Store } from '../store/store.js';
+import { LOG_CELL_PREFIX, Log, type LogSurroundings } from './log.js';
+import { TailBudget } from './tail.js';
+
+/** The logs that this process has used lately, kept up to date by the store's hints. */
+export class OpenLogs {
+  private readonly logs = new Map<string, Log>();
+  private used = new Set<Log>();
+  private readonly surroundings: LogSurroundings;
+
+  constructor(world: World, store: Store, committed: (log: Log) => void) {
+    this.surroundings = { world, store, tails: new TailBudget(), committed };
+    store.watch({
+      changed: (cell, version) => this.logs.get(cell.slice(LOG_CELL_PREFIX.length))?.hint(version),
+      resumed: () => {
+        for (const log of this.logs.values()) log.hint();
+      },
+    });
+  }
+
+  open(id: string): Log {
+    let log = this.logs.get(id);
+    if (!log) {
+      log = new Log(id, this.surroundings);
+      this.logs.set(id, log);
+    }
+    this.used.add(log);
+    return log;
+  }
+
+  /** Forgets those that nobody has asked for since the last call. */
+  closeIdle(keep: string | undefined): void {
+    for (const log of this.logs.values()) {
+      if (this.used.has(log) || log.busy || log.id === keep) continue;
+      log.forget();
+      this.logs.delete(log.id);
+    }
+    this.used = new Set();
+  }
+}

@@ -1,0 +1,14 @@
+import type { LogReply, LogRequest } from './generated/deadheat/v1/log.js';
+
+type Request = NonNullable<LogRequest['op']>;
+type Reply = NonNullable<LogReply['result']>;
+
+/** The name of something that a log can do, with what it takes and gives. */
+export type Operation = Request['$case'];
+export type Argument<Name extends Operation> = Extract<Request, { $case: Name }>['value'];
+export type Result<Name extends Operation> = Extract<Reply, { $case: Name }>['value'];
+
+/** Which service holds a log. */
+export type LogKind = 'queue' | 'state';
+
+export const DEFAULT_BACKEND = 'default';
