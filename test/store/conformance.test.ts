@@ -1,11 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { freshStoreUrl, hasServer, STORE_KINDS } from '../support/stores.js';
-import { blob, commitOf, EVERYTHING, open, versionOf } from './fixtures.js';
+import { blob, commitOf, EVERYTHING, open, startChild, UNAVAILABLE, upTo, versionOf } from './fixtures.js';
 
 const COMMIT_BYTES_MAX = 1_540_000;
 const LONGEST_CELL = 'c'.repeat(200);
-const upTo = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
 describe.for(STORE_KINDS)('the %s store', (kind) => {
   const it = test.skipIf(!hasServer(kind));
@@ -165,8 +164,24 @@ describe.for(STORE_KINDS)('the %s store', (kind) => {
     const store = await open(url);
     await store.commit('cell', 0, commitOf(1, { puts: [blob(1)] }));
     await store.close();
-    await expect(store.read('cell')).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
-    await expect(store.commit('cell', 1, commitOf(2))).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
+    await expect(store.read('cell')).rejects.toMatchObject(UNAVAILABLE);
+    await expect(store.commit('cell', 1, commitOf(2))).rejects.toMatchObject(UNAVAILABLE);
     expect(await (await open(url)).read('cell', EVERYTHING)).toMatchObject({ version: 1, blobs: [blob(1)] });
+  });
+
+  it('loses and tears no acknowledged commit when a busy writer is killed', async () => {
+    const url = await freshStoreUrl(kind);
+    for (const commitCount of [10, 35, 60]) {
+      const writer = await startChild('write', url);
+      await expect.poll(() => writer.messages.length).toBeGreaterThan(commitCount);
+      await writer.crash();
+      const store = await open(url);
+      await expect.poll(async () => (await store.read('cell', EVERYTHING))?.blobs.length).toBe(3);
+      const { version, head, blobs } = (await store.read('cell', { ...EVERYTHING, bytesMax: 1 }))!;
+      expect(version).toBeGreaterThanOrEqual(writer.messages.at(-1) as number);
+      expect(head.toString()).toBe(String(version));
+      expect(blobs).toEqual([blob(version - 2, Buffer.alloc(20_000, version - 2))]);
+      await store.close();
+    }
   });
 });

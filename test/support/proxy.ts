@@ -1,16 +1,20 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 
+type Direction = 'requests' | 'replies';
+
 export interface TcpProxy {
   readonly port: number;
-  /** Bytes that the server has sent, delivered or not. */
+  /** Bytes taken from the server so far. */
   readonly replyBytes: number;
   /** Breaks every open connection. New ones are accepted. */
   cut(): void;
   /** Holds all traffic, of new connections too, as a frozen peer or a partition would. */
   stall(): void;
-  /** Lets requests through, and breaks a connection in place of delivering a reply of at least this size. */
-  dropReplies(bytesMin?: number): void;
+  /** Lets requests through, and holds their replies. */
+  stallReplies(): void;
+  /** Lets requests through, and breaks a connection in place of delivering its reply. */
+  dropReplies(): void;
   /** Ends a stall, delivering what was held, and stops dropping replies. */
   resume(): void;
   close(): Promise<void>;
@@ -18,39 +22,42 @@ export interface TcpProxy {
 
 /** A loopback proxy to a loopback port, for breaking the network between two real programs. */
 export async function startProxy(targetPort: number): Promise<TcpProxy> {
-  const sockets = new Set<Socket>();
-  let stalled = false;
-  let droppedBytesMin = Infinity;
+  const sockets = new Map<Socket, Direction>();
+  const stalled = new Set<Direction>();
+  let dropsReplies = false;
   let replyBytes = 0;
 
-  function relay(from: Socket, to: Socket, passes: (chunk: Buffer) => boolean) {
-    sockets.add(from.setNoDelay());
+  function relay(direction: Direction, from: Socket, to: Socket) {
+    sockets.set(from.setNoDelay(), direction);
     from.on('data', (chunk: Buffer) => {
-      if (!passes(chunk)) from.destroy();
+      if (direction === 'replies') replyBytes += chunk.length;
+      if (direction === 'replies' && dropsReplies) from.destroy();
       else if (!to.write(chunk)) from.pause();
     });
-    to.on('drain', () => stalled || from.resume());
+    to.on('drain', () => stalled.has(direction) || from.resume());
     from.on('error', () => {});
     from.on('close', () => {
       sockets.delete(from);
       to.destroySoon();
     });
-    if (stalled) from.pause();
+    if (stalled.has(direction)) from.pause();
+  }
+
+  function stall(...directions: Direction[]) {
+    for (const direction of directions) stalled.add(direction);
+    for (const [socket, direction] of sockets) if (stalled.has(direction)) socket.pause();
+  }
+
+  function cut() {
+    for (const socket of sockets.keys()) socket.destroy();
   }
 
   const server = createServer((client) => {
     const target = connect(targetPort, '127.0.0.1');
-    relay(client, target, () => true);
-    relay(target, client, (chunk) => {
-      replyBytes += chunk.length;
-      return chunk.length < droppedBytesMin;
-    });
+    relay('requests', client, target);
+    relay('replies', target, client);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-
-  function cut() {
-    for (const socket of sockets) socket.destroy();
-  }
 
   return {
     port: (server.address() as AddressInfo).port,
@@ -58,17 +65,15 @@ export async function startProxy(targetPort: number): Promise<TcpProxy> {
       return replyBytes;
     },
     cut,
-    stall() {
-      stalled = true;
-      for (const socket of sockets) socket.pause();
-    },
-    dropReplies(bytesMin = 0) {
-      droppedBytesMin = bytesMin;
+    stall: () => stall('requests', 'replies'),
+    stallReplies: () => stall('replies'),
+    dropReplies() {
+      dropsReplies = true;
     },
     resume() {
-      stalled = false;
-      droppedBytesMin = Infinity;
-      for (const socket of sockets) socket.resume();
+      stalled.clear();
+      dropsReplies = false;
+      for (const socket of sockets.keys()) socket.resume();
     },
     async close() {
       cut();

@@ -8,8 +8,10 @@ import type { BlobQuery, CellSnapshot, Commit, ListedCell, Store } from '../stor
 
 const RAW_BYTES = { encoding: 'binary', keyEncoding: 'binary' } as const;
 const NUMBER_BYTES = 8;
+/** lmdb reports a write that only partly fitted as EIO. */
+const NO_ROOM_NAMES = ['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO'] as const;
 /** lmdb gives an error's number, and Node its name. */
-const NO_ROOM = new Set<unknown>([constants.errno.ENOSPC, constants.errno.EDQUOT, 'ENOSPC', 'EDQUOT']);
+const NO_ROOM = new Set<unknown>(NO_ROOM_NAMES.flatMap((name) => [name, constants.errno[name]]));
 
 export async function openEmbeddedStore(url: string, { namespace }: StoreOptions): Promise<Store> {
   const folder = join(url.slice('embedded:'.length), namespace);
@@ -138,6 +140,6 @@ async function explain(url: string, error: unknown): Promise<DeadheatError> {
   const { commitError } = error as { commitError?: Promise<never> };
   const cause = (await commitError?.catch((reason: unknown) => reason)) ?? error;
   return NO_ROOM.has((cause as { code?: unknown }).code)
-    ? storeFull(url, cause, 'Free some space on its disk; writes then resume by themselves.')
-    : storeUnavailable(url, cause, 'Check that this user can write to the folder, and that its disk is sound.');
+    ? storeFull(url, cause, 'Free some space, and writes will resume. If the disk has space, check it for faults.')
+    : storeUnavailable(url, cause, 'Check that the path is a folder that this user can write to.');
 }

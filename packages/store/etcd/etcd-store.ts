@@ -72,7 +72,7 @@ class EtcdStore implements Store {
       const rest = { after: query.after, through: Number.MAX_SAFE_INTEGER };
       // The first blob comes along at once: a reader at the tail needs no more.
       ranges.push({ ...keys.ofBlobs('blob', cell, rest), limit: 1 });
-      ranges.push({ ...keys.ofBlobs('size', cell, rest), limit: READ_BLOBS_MAX });
+      ranges.push({ ...keys.ofBlobs('size', cell, rest), limit: Math.min(query.bytesMax + 1, READ_BLOBS_MAX) });
     }
     return this.call(async (member, deadline) => {
       const { revision, found } = await readTogether(member, ranges, deadline);
