@@ -1,10 +1,10 @@
 import { type Batch, checksumOf } from '../protocol/batch.js';
-import { DeadheatError } from '../protocol/errors.js';
+import { DeadheatError, rolledBack } from '../protocol/errors.js';
 import { type LogAppend, Outcome, type Token, type Written } from '../protocol/generated/deadheat/v1/log.js';
 import type { Head_Writer as Writer } from '../protocol/generated/deadheat/v1/stored.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Draft } from './draft.js';
-import { type Head, rolledBack } from './head.js';
+import type { Head } from './head.js';
 import { checkedBatch, checkedToken, otherBytes, written } from './incoming.js';
 import type { Log } from './log.js';
 import { findWrite } from './lookup.js';

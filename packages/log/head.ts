@@ -25,7 +25,7 @@ export function slowestHold({ holds }: Head): Hold | undefined {
 
 /** Cleaning stays below this offset. */
 export function cleanableBelow(head: Head): number {
-  return Math.min(head.active.start, slowestHold(head)?.cursor!.offset ?? Infinity);
+  return Math.min(head.active.start, slowestHold(head)?.cursor?.offset ?? Infinity);
 }
 
 /** The share of the closed segments' bytes that no compaction has been through. */
@@ -36,13 +36,18 @@ export function dirtyRatio(head: Head): number {
 }
 
 export function infoOf(head: Head, now: number): LogInfo {
-  const { start, end, records, bytes, holds, policy } = head;
-  return { start, end, records, bytes, holds, policy, dirtyRatio: dirtyRatio(head), now: Math.max(now, head.time) };
-}
-
-export function rolledBack(evidence: string): DeadheatError {
-  const cause = 'The store has lost commits that it acknowledged, as after a restore or an asynchronous failover';
-  return new DeadheatError('STORE_ROLLED_BACK', `${cause}: ${evidence}. Restore its latest state.`);
+  const { start, end, records, bytes, holds, holdEpoch, policy } = head;
+  return {
+    start,
+    end,
+    records,
+    bytes,
+    holds,
+    holdEpoch,
+    policy,
+    dirtyRatio: dirtyRatio(head),
+    now: Math.max(now, head.time),
+  };
 }
 
 export function pastTheEnd(offset: number, end: number): DeadheatError {

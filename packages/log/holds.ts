@@ -5,23 +5,26 @@ import type { Draft } from './draft.js';
 import { pastTheEnd } from './head.js';
 
 /** Holds live in the head, so none can appear between the cleaner's check and its commit. */
-export function changeHold(draft: Draft, { name, change }: HoldChange): void {
+export function changeHold(draft: Draft, { name, epoch, change }: HoldChange): void {
   const { holds, start, end } = draft.head;
   const held = holds.find((hold) => hold.name === name);
   const others = holds.filter((hold) => hold !== held);
 
-  if (change?.$case === 'take' && !held) {
-    checkRoom(name, holds);
-    const cursor = { offset: Math.max(start, Math.min(change.value, end)) };
-    draft.update({ holds: [...holds, { name, cursor, epoch: 0, movedAt: draft.now }] });
-  } else if (change?.$case === 'move' && held) {
-    const { cursor = { offset: 0 }, epoch } = change.value;
+  if (change?.$case === 'move') {
+    const cursor = change.value;
     if (cursor.offset > end) throw pastTheEnd(cursor.offset, end);
-    const forward = epoch > held.epoch || (epoch === held.epoch && cursor.offset > held.cursor!.offset);
-    if (forward) draft.update({ holds: [...others, { name, cursor, epoch, movedAt: draft.now }] });
-  } else if (change?.$case === 'release' && held) {
-    draft.update({ holds: others });
+    const forward = held && (epoch === 0 || epoch === held.epoch) && cursor.offset > held.cursor!.offset;
+    if (forward) draft.update({ holds: [...others, { ...held, cursor, movedAt: draft.now }] });
+    return;
   }
+  if (!change || epoch !== draft.head.holdEpoch || (change.$case === 'take' && held)) return;
+  const holdEpoch = epoch + 1;
+  if (change.$case !== 'release') {
+    checkRoom(name, others);
+    const cursor = { offset: Math.max(start, Math.min(change.value, end)) };
+    others.push({ name, cursor, epoch: holdEpoch, movedAt: draft.now });
+  }
+  draft.update({ holds: others, holdEpoch });
 }
 
 function checkRoom(name: string, holds: readonly Hold[]): void {

@@ -1,6 +1,7 @@
 import { checksumOf } from '../protocol/batch.js';
+import { rolledBack } from '../protocol/errors.js';
 import { type LogPush, Outcome, type Written } from '../protocol/generated/deadheat/v1/log.js';
-import { pastTheEnd, rolledBack } from './head.js';
+import { pastTheEnd } from './head.js';
 import { checkedBatch, checkedToken, written } from './incoming.js';
 import type { Log } from './log.js';
 import { frameAt, isWrite } from './lookup.js';

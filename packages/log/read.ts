@@ -1,8 +1,8 @@
-import { DeadheatError } from '../protocol/errors.js';
+import { DeadheatError, rolledBack } from '../protocol/errors.js';
 import type { Cursor, Frame, LogRead, Page } from '../protocol/generated/deadheat/v1/log.js';
 import type { Lifetime } from '../protocol/lifetime.js';
 import { LIMITS } from '../protocol/limits.js';
-import { type Head, liveHead, pastTheEnd, rolledBack } from './head.js';
+import { type Head, liveHead, pastTheEnd } from './head.js';
 import type { Log } from './log.js';
 import type { Excerpt } from './snapshot.js';
 

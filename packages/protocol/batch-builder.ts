@@ -56,7 +56,7 @@ export class BatchBuilder {
   private readonly records: PackedRecord[] = [];
 
   /** `json` is the caller's word that every value is one whole JSON text. */
-  constructor(private readonly json: boolean) {}
+  constructor(readonly json: boolean) {}
 
   get count(): number {
     return this.records.length;

@@ -12,7 +12,7 @@ const KINDS = {
   gone: { grpc: 11, http: 410 },
   cancelled: { grpc: 1, http: 499 },
   retry: { grpc: 14, http: 503 },
-  unknown: { grpc: 2, http: 500 },
+  unknown: { grpc: 2, http: 503 },
   dataLoss: { grpc: 15, http: 500 },
   internal: { grpc: 13, http: 500 },
 } as const;
@@ -106,4 +106,9 @@ export function toFailure(error: unknown): Failure {
 
 export function fromFailure({ code, message }: Failure): DeadheatError {
   return new DeadheatError(Object.hasOwn(ERROR_CODES, code) ? (code as ErrorCode) : 'INTERNAL', message);
+}
+
+export function rolledBack(evidence: string): DeadheatError {
+  const cause = 'The store has lost commits that it acknowledged, as after a restore or an asynchronous failover';
+  return new DeadheatError('STORE_ROLLED_BACK', `${cause}: ${evidence}. Restore its latest state.`);
 }

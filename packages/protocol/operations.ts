@@ -12,3 +12,13 @@ export type Result<Name extends Operation> = Extract<Reply, { $case: Name }>['va
 export type LogKind = 'queue' | 'state';
 
 export const DEFAULT_BACKEND = 'default';
+
+/** How long a request has asked to be kept waiting. */
+export function waitMsOf({ op }: LogRequest): number {
+  return op?.$case === 'read' ? op.value.waitMs : 0;
+}
+
+/** These read a whole log, so silence says nothing about the replica. */
+export function isLongRunning({ op }: LogRequest): boolean {
+  return op?.$case === 'clean' || op?.$case === 'survey';
+}

@@ -1,7 +1,8 @@
 import type { Policy } from '../../protocol/generated/deadheat/v1/log.js';
+import type { Pace } from '../../protocol/pace.js';
 import { cleanableBelow, type Head } from '../head.js';
 import type { Log } from '../log.js';
-import { newestTimestampIn, type Pace, scan } from './scan.js';
+import { newestTimestampIn, scan } from './scan.js';
 import { type Pass, sweep } from './sweep.js';
 
 export function retentionMayBeDue(head: Head): boolean {

@@ -1,31 +1,14 @@
 import { Batch } from '../../protocol/batch.js';
 import type { Frame } from '../../protocol/generated/deadheat/v1/log.js';
-import { type Lifetime, sleep } from '../../protocol/lifetime.js';
-import type { World } from '../../protocol/ports.js';
+import type { Pace } from '../../protocol/pace.js';
 import { liveHead } from '../head.js';
 import type { Log } from '../log.js';
 
 export const CHUNK_BYTES = 192 * 1_024;
 const FIRST_CHUNK_BYTES = 4_096;
 const RUN_RECORDS_MAX = 512;
-const SLICE_MS = 0.25;
-
-/** Lets writers have the event loop between slices of background work. */
-export class Pace {
-  private sliceEndsAt = 0;
-
-  constructor(
-    private readonly world: World,
-    private readonly lifetime: Lifetime,
-  ) {}
-
-  async breathe(): Promise<void> {
-    this.lifetime.throwIfEnded();
-    if (this.world.elapsed() < this.sliceEndsAt) return;
-    await sleep(this.world, 0);
-    this.sliceEndsAt = this.world.elapsed() + SLICE_MS;
-  }
-}
+/** Cleaning holds the event loop no longer than this, so that writers hardly notice it. */
+export const SLICE_MS = 0.25;
 
 /** Neighbouring records of one batch and one segment: the indexes from `first` up to `stop`. */
 export interface Run {

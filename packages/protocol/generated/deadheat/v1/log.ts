@@ -224,13 +224,21 @@ export interface Hold {
 
 export interface HoldChange {
   name: string;
+  /**
+   * For a move, the hold's epoch, or 0 for any. For the others, the log's `hold_epoch` as the caller last saw it: they do
+   * nothing unless it still stands, so a late copy can't undo what came after it.
+   */
+  epoch: number;
   change:
     | //
     /** Makes the hold unless it exists, no earlier than the log's start. */
     { $case: "take"; value: number }
     | //
-    /** Does nothing to a hold that is absent, further on in the same epoch, or in a later one. */
-    { $case: "move"; value: Hold }
+    /** Only ever forward. */
+    { $case: "move"; value: Cursor }
+    | //
+    /** Makes the hold or puts it at this offset, in a new epoch. */
+    { $case: "seek"; value: number }
     | { $case: "release"; value: Nothing }
     | undefined;
 }
@@ -247,6 +255,7 @@ export interface LogInfo {
     | undefined;
   /** The log's clock. */
   now: number;
+  holdEpoch: number;
 }
 
 export interface Cleaned {
@@ -2360,7 +2369,7 @@ export const Hold: MessageFns<Hold> = {
 };
 
 function createBaseHoldChange(): HoldChange {
-  return { name: "", change: undefined };
+  return { name: "", epoch: 0, change: undefined };
 }
 
 export const HoldChange: MessageFns<HoldChange> = {
@@ -2368,15 +2377,21 @@ export const HoldChange: MessageFns<HoldChange> = {
     if (message.name !== "") {
       writer.uint32(10).string(message.name);
     }
+    if (message.epoch !== 0) {
+      writer.uint32(16).uint64(message.epoch);
+    }
     switch (message.change?.$case) {
       case "take":
-        writer.uint32(16).uint64(message.change.value);
+        writer.uint32(24).uint64(message.change.value);
         break;
       case "move":
-        Hold.encode(message.change.value, writer.uint32(26).fork()).join();
+        Cursor.encode(message.change.value, writer.uint32(34).fork()).join();
+        break;
+      case "seek":
+        writer.uint32(40).uint64(message.change.value);
         break;
       case "release":
-        Nothing.encode(message.change.value, writer.uint32(34).fork()).join();
+        Nothing.encode(message.change.value, writer.uint32(50).fork()).join();
         break;
     }
     return writer;
@@ -2408,19 +2423,35 @@ export const HoldChange: MessageFns<HoldChange> = {
               break;
             }
 
-            message.change = { $case: "take", value: longToNumber(reader.uint64()) };
+            message.epoch = longToNumber(reader.uint64());
             continue;
           }
           case 3: {
-            if (tag !== 26) {
+            if (tag !== 24) {
               break;
             }
 
-            message.change = { $case: "move", value: Hold.decode(reader, reader.uint32()) };
+            message.change = { $case: "take", value: longToNumber(reader.uint64()) };
             continue;
           }
           case 4: {
             if (tag !== 34) {
+              break;
+            }
+
+            message.change = { $case: "move", value: Cursor.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.change = { $case: "seek", value: longToNumber(reader.uint64()) };
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
               break;
             }
 
@@ -2445,6 +2476,7 @@ export const HoldChange: MessageFns<HoldChange> = {
   fromPartial(object: DeepPartial<HoldChange>): HoldChange {
     const message = createBaseHoldChange();
     message.name = object.name ?? "";
+    message.epoch = object.epoch ?? 0;
     switch (object.change?.$case) {
       case "take": {
         if (object.change?.value !== undefined && object.change?.value !== null) {
@@ -2454,7 +2486,13 @@ export const HoldChange: MessageFns<HoldChange> = {
       }
       case "move": {
         if (object.change?.value !== undefined && object.change?.value !== null) {
-          message.change = { $case: "move", value: Hold.fromPartial(object.change.value) };
+          message.change = { $case: "move", value: Cursor.fromPartial(object.change.value) };
+        }
+        break;
+      }
+      case "seek": {
+        if (object.change?.value !== undefined && object.change?.value !== null) {
+          message.change = { $case: "seek", value: object.change.value };
         }
         break;
       }
@@ -2470,7 +2508,7 @@ export const HoldChange: MessageFns<HoldChange> = {
 };
 
 function createBaseLogInfo(): LogInfo {
-  return { start: 0, end: 0, records: 0, bytes: 0, dirtyRatio: 0, holds: [], policy: undefined, now: 0 };
+  return { start: 0, end: 0, records: 0, bytes: 0, dirtyRatio: 0, holds: [], policy: undefined, now: 0, holdEpoch: 0 };
 }
 
 export const LogInfo: MessageFns<LogInfo> = {
@@ -2498,6 +2536,9 @@ export const LogInfo: MessageFns<LogInfo> = {
     }
     if (message.now !== 0) {
       writer.uint32(64).uint64(message.now);
+    }
+    if (message.holdEpoch !== 0) {
+      writer.uint32(72).uint64(message.holdEpoch);
     }
     return writer;
   },
@@ -2579,6 +2620,14 @@ export const LogInfo: MessageFns<LogInfo> = {
             message.now = longToNumber(reader.uint64());
             continue;
           }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.holdEpoch = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2606,6 +2655,7 @@ export const LogInfo: MessageFns<LogInfo> = {
       ? Policy.fromPartial(object.policy)
       : undefined;
     message.now = object.now ?? 0;
+    message.holdEpoch = object.holdEpoch ?? 0;
     return message;
   },
 };

@@ -115,6 +115,26 @@ export interface CreateQueueRequest {
   /** "json" by default. */
   codec: string;
   anyTimestamps: boolean;
+  settings: QueueSettings | undefined;
+}
+
+/** How a queue is cleaned. An absent field keeps its value, or its default in a new queue. */
+export interface QueueSettings {
+  /** "delete" (the default), "compact" or both. */
+  cleanup: string[];
+  /** 0 for no limit, which is the default. The bytes are for each partition. */
+  retentionMs?: number | undefined;
+  retentionBytes?: number | undefined;
+  segmentRecords?: number | undefined;
+  segmentBytes?: number | undefined;
+  segmentAgeMs?: number | undefined;
+  tombstoneRetentionMs?: number | undefined;
+  minDirtyRatio?: number | undefined;
+  minCompactionLagMs?:
+    | number
+    | undefined;
+  /** 0 for no limit, which is the default. */
+  maxCompactionLagMs?: number | undefined;
 }
 
 export interface DescribeQueueRequest {
@@ -125,6 +145,7 @@ export interface QueueDescription {
   name: string;
   codec: string;
   partitions: QueueDescription_Partition[];
+  settings: QueueSettings | undefined;
 }
 
 export interface QueueDescription_Partition {
@@ -1092,7 +1113,7 @@ export const PushAtResponse: MessageFns<PushAtResponse> = {
 };
 
 function createBaseCreateQueueRequest(): CreateQueueRequest {
-  return { queue: "", partitions: 0, backends: [], codec: "", anyTimestamps: false };
+  return { queue: "", partitions: 0, backends: [], codec: "", anyTimestamps: false, settings: undefined };
 }
 
 export const CreateQueueRequest: MessageFns<CreateQueueRequest> = {
@@ -1111,6 +1132,9 @@ export const CreateQueueRequest: MessageFns<CreateQueueRequest> = {
     }
     if (message.anyTimestamps !== false) {
       writer.uint32(40).bool(message.anyTimestamps);
+    }
+    if (message.settings !== undefined) {
+      QueueSettings.encode(message.settings, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -1168,6 +1192,14 @@ export const CreateQueueRequest: MessageFns<CreateQueueRequest> = {
             message.anyTimestamps = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.settings = QueueSettings.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1190,6 +1222,183 @@ export const CreateQueueRequest: MessageFns<CreateQueueRequest> = {
     message.backends = object.backends?.map((e) => e) || [];
     message.codec = object.codec ?? "";
     message.anyTimestamps = object.anyTimestamps ?? false;
+    message.settings = (object.settings !== undefined && object.settings !== null)
+      ? QueueSettings.fromPartial(object.settings)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseQueueSettings(): QueueSettings {
+  return {
+    cleanup: [],
+    retentionMs: undefined,
+    retentionBytes: undefined,
+    segmentRecords: undefined,
+    segmentBytes: undefined,
+    segmentAgeMs: undefined,
+    tombstoneRetentionMs: undefined,
+    minDirtyRatio: undefined,
+    minCompactionLagMs: undefined,
+    maxCompactionLagMs: undefined,
+  };
+}
+
+export const QueueSettings: MessageFns<QueueSettings> = {
+  encode(message: QueueSettings, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.cleanup) {
+      writer.uint32(10).string(v!);
+    }
+    if (message.retentionMs !== undefined) {
+      writer.uint32(16).uint64(message.retentionMs);
+    }
+    if (message.retentionBytes !== undefined) {
+      writer.uint32(24).uint64(message.retentionBytes);
+    }
+    if (message.segmentRecords !== undefined) {
+      writer.uint32(32).uint64(message.segmentRecords);
+    }
+    if (message.segmentBytes !== undefined) {
+      writer.uint32(40).uint64(message.segmentBytes);
+    }
+    if (message.segmentAgeMs !== undefined) {
+      writer.uint32(48).uint64(message.segmentAgeMs);
+    }
+    if (message.tombstoneRetentionMs !== undefined) {
+      writer.uint32(56).uint64(message.tombstoneRetentionMs);
+    }
+    if (message.minDirtyRatio !== undefined) {
+      writer.uint32(65).double(message.minDirtyRatio);
+    }
+    if (message.minCompactionLagMs !== undefined) {
+      writer.uint32(72).uint64(message.minCompactionLagMs);
+    }
+    if (message.maxCompactionLagMs !== undefined) {
+      writer.uint32(80).uint64(message.maxCompactionLagMs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): QueueSettings {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseQueueSettings();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cleanup.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.retentionMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.retentionBytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.segmentRecords = longToNumber(reader.uint64());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.segmentBytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.segmentAgeMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.tombstoneRetentionMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 8: {
+            if (tag !== 65) {
+              break;
+            }
+
+            message.minDirtyRatio = reader.double();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.minCompactionLagMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.maxCompactionLagMs = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<QueueSettings>): QueueSettings {
+    return QueueSettings.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<QueueSettings>): QueueSettings {
+    const message = createBaseQueueSettings();
+    message.cleanup = object.cleanup?.map((e) => e) || [];
+    message.retentionMs = object.retentionMs ?? undefined;
+    message.retentionBytes = object.retentionBytes ?? undefined;
+    message.segmentRecords = object.segmentRecords ?? undefined;
+    message.segmentBytes = object.segmentBytes ?? undefined;
+    message.segmentAgeMs = object.segmentAgeMs ?? undefined;
+    message.tombstoneRetentionMs = object.tombstoneRetentionMs ?? undefined;
+    message.minDirtyRatio = object.minDirtyRatio ?? undefined;
+    message.minCompactionLagMs = object.minCompactionLagMs ?? undefined;
+    message.maxCompactionLagMs = object.maxCompactionLagMs ?? undefined;
     return message;
   },
 };
@@ -1250,7 +1459,7 @@ export const DescribeQueueRequest: MessageFns<DescribeQueueRequest> = {
 };
 
 function createBaseQueueDescription(): QueueDescription {
-  return { name: "", codec: "", partitions: [] };
+  return { name: "", codec: "", partitions: [], settings: undefined };
 }
 
 export const QueueDescription: MessageFns<QueueDescription> = {
@@ -1263,6 +1472,9 @@ export const QueueDescription: MessageFns<QueueDescription> = {
     }
     for (const v of message.partitions) {
       QueueDescription_Partition.encode(v!, writer.uint32(26).fork()).join();
+    }
+    if (message.settings !== undefined) {
+      QueueSettings.encode(message.settings, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -1304,6 +1516,14 @@ export const QueueDescription: MessageFns<QueueDescription> = {
             message.partitions.push(QueueDescription_Partition.decode(reader, reader.uint32()));
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.settings = QueueSettings.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1324,6 +1544,9 @@ export const QueueDescription: MessageFns<QueueDescription> = {
     message.name = object.name ?? "";
     message.codec = object.codec ?? "";
     message.partitions = object.partitions?.map((e) => QueueDescription_Partition.fromPartial(e)) || [];
+    message.settings = (object.settings !== undefined && object.settings !== null)
+      ? QueueSettings.fromPartial(object.settings)
+      : undefined;
     return message;
   },
 };

@@ -38,6 +38,8 @@ export interface Head {
   dirtySince: number;
   /** The head outlives its log, so that a late writer can't begin it again. */
   deleted: boolean;
+  /** Goes up whenever a hold is taken, sought or released. */
+  holdEpoch: number;
 }
 
 export interface Head_Writer {
@@ -112,6 +114,7 @@ function createBaseHead(): Head {
     tombstoneMarks: [],
     dirtySince: 0,
     deleted: false,
+    holdEpoch: 0,
   };
 }
 
@@ -173,6 +176,9 @@ export const Head: MessageFns<Head> = {
     }
     if (message.deleted !== false) {
       writer.uint32(152).bool(message.deleted);
+    }
+    if (message.holdEpoch !== 0) {
+      writer.uint32(160).uint64(message.holdEpoch);
     }
     return writer;
   },
@@ -342,6 +348,14 @@ export const Head: MessageFns<Head> = {
             message.deleted = reader.bool();
             continue;
           }
+          case 20: {
+            if (tag !== 160) {
+              break;
+            }
+
+            message.holdEpoch = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -382,6 +396,7 @@ export const Head: MessageFns<Head> = {
     message.tombstoneMarks = object.tombstoneMarks?.map((e) => Head_TombstoneMark.fromPartial(e)) || [];
     message.dirtySince = object.dirtySince ?? 0;
     message.deleted = object.deleted ?? false;
+    message.holdEpoch = object.holdEpoch ?? 0;
     return message;
   },
 };

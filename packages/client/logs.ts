@@ -1,0 +1,52 @@
+import type { Cursor, LogRef, LogRequest, Page } from '../protocol/generated/deadheat/v1/log.js';
+import type { Lifetime } from '../protocol/lifetime.js';
+import type { Argument, Operation, Result } from '../protocol/operations.js';
+import type { World } from '../protocol/ports.js';
+import { type CallSurroundings, HedgedCall } from './hedged-call.js';
+
+/** How long a read waits at the service for a record before it asks again. */
+export const FOLLOW_WAIT_MS = 5_000;
+
+export interface ReadOptions {
+  waitMs?: number;
+  bytesMax?: number;
+  omitWriter?: string;
+}
+
+/** Calls logs wherever they are, retrying and hedging until its lifetime or its patience ends. */
+export class Logs {
+  constructor(
+    private readonly surroundings: CallSurroundings,
+    readonly lifetime: Lifetime,
+    readonly patienceMs: number,
+  ) {}
+
+  get world(): World {
+    return this.surroundings.world;
+  }
+
+  get problems(): string[] {
+    return this.surroundings.replicas.problems;
+  }
+
+  /** The lifetime must end no later than this one's. */
+  within(lifetime: Lifetime, patienceMs: number = this.patienceMs): Logs {
+    return new Logs(this.surroundings, lifetime, patienceMs);
+  }
+
+  call<Name extends Operation>(log: LogRef, name: Name, argument: Argument<Name>): Promise<Result<Name>> {
+    const request = { log, op: { $case: name, value: argument } } as LogRequest;
+    return new Promise((resolve, reject) => {
+      const call = new HedgedCall(this.surroundings, request, resolve as (result: unknown) => void, reject);
+      call.start(this.lifetime, this.patienceMs);
+    });
+  }
+
+  read(
+    log: LogRef,
+    cursor: Cursor | undefined,
+    { waitMs = 0, bytesMax = 0, omitWriter = '' }: ReadOptions = {},
+  ): Promise<Page> {
+    return this.call(log, 'read', { cursor, waitMs, bytesMax, omitWriter });
+  }
+}

@@ -1,0 +1,144 @@
+import { Bell } from '../protocol/bell.js';
+import { type DeadheatError, hasCode, toDeadheatError } from '../protocol/errors.js';
+import { type Cursor, type Frame, type LogRef, Outcome, type Token } from '../protocol/generated/deadheat/v1/log.js';
+import { backoffMs, Lifetime, sleep } from '../protocol/lifetime.js';
+import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
+import { asText, encodeSwap, loadRegister, type RegisterUpdate, readRegister } from './register.js';
+
+export type Changes = Map<string, string | null>;
+
+interface Attempt {
+  readonly offset: number;
+  readonly token: Token;
+  readonly batch: Buffer;
+  won: boolean;
+}
+
+/** A copy of a register that follows it. It only ever shows a version that was committed. */
+export class Mirror {
+  /** -1 until it has loaded. */
+  version = -1;
+  value: Buffer | undefined;
+  entries = new Map<string, string>();
+  /** Why it can't follow the register just now. */
+  failure: DeadheatError | undefined;
+  readonly changes = new Bell();
+  private link: number | undefined;
+  private writer: string;
+  private sequence = 0;
+  private attempt: Attempt | undefined;
+
+  /** `onChange` runs before anyone who waits on `changes`. It gets no changes when all entries were replaced. */
+  constructor(
+    private readonly logs: Logs,
+    private readonly log: LogRef,
+    private readonly onChange: (changes: Changes | undefined) => void,
+  ) {
+    this.writer = logs.world.randomId();
+    void this.follow(logs.within(logs.lifetime, Infinity));
+  }
+
+  /** Whether the version that it shows came from its own swap. */
+  get wonLast(): boolean {
+    return this.attempt?.won === true && this.attempt.offset + 1 === this.version;
+  }
+
+  /** Waits until it has this version or a later one. */
+  async reach(version: number, lifetime: Lifetime = this.logs.lifetime): Promise<void> {
+    while (this.version < version) {
+      if (this.failure) throw this.failure;
+      lifetime.throwIfEnded();
+      await this.changes.wait(lifetime);
+    }
+  }
+
+  /** Waits until it has every swap that was committed before the call. */
+  async catchUp(logs: Logs = this.logs): Promise<void> {
+    await this.reach((await logs.call(this.log, 'describe', {})).end);
+  }
+
+  /**
+   * Races to commit on top of the version that it shows, and resolves when it shows a later one. False means that the swap
+   * lost, or that compaction has hidden who won: either way the mirror has the truth. One swap at a time.
+   */
+  async swap(value: Buffer, changes: Changes): Promise<boolean> {
+    const { version: offset, link } = this;
+    const token = { writer: this.writer, sequence: ++this.sequence, pinned: false };
+    const attempt: Attempt = { offset, token, batch: encodeSwap(value, changes), won: false };
+    this.attempt = attempt;
+    const race = new Lifetime(this.logs.lifetime);
+    let failure: unknown;
+    this.logs
+      .within(race)
+      .call(this.log, 'push', { token, batch: attempt.batch, offset, link })
+      .then((written) => {
+        if (written.outcome !== Outcome.STORED || this.version !== offset) return;
+        attempt.won = true;
+        this.apply({ cursor: { offset: offset + 1, link: written.link }, value, changes });
+      })
+      .catch((error) => {
+        failure = error;
+        race.end();
+      });
+    try {
+      await this.reach(offset + 1, race);
+      return attempt.won;
+    } catch (error) {
+      // The swap may yet commit, and its frame must then arrive whole.
+      this.writer = this.logs.world.randomId();
+      throw failure ?? error;
+    } finally {
+      race.end();
+    }
+  }
+
+  private async follow(logs: Logs): Promise<void> {
+    for (let cursor: Cursor | undefined, failures = 0; !logs.lifetime.ended; ) {
+      try {
+        const update = cursor ? await this.readOn(logs, cursor) : await loadRegister(logs, this.log, asText);
+        this.failure = undefined;
+        if (update.cursor.offset > this.version) this.apply(update, cursor === undefined);
+        [cursor, failures] = [update.cursor, 0];
+      } catch (error) {
+        if (hasCode(error, 'RESYNC') || error === OMITTED_BUT_NEEDED) {
+          cursor = undefined;
+          continue;
+        }
+        this.failure = toDeadheatError(error);
+        this.changes.ring();
+        await sleep(logs.world, backoffMs(logs.world, ++failures, 100, 5_000), logs.lifetime);
+      }
+    }
+  }
+
+  private readOn(logs: Logs, cursor: Cursor): Promise<RegisterUpdate<string>> {
+    const batchOf = (frame: Frame): Buffer | undefined => {
+      if (frame.end <= this.version) return undefined;
+      const { attempt } = this;
+      const own = attempt?.token.writer === frame.token!.writer && attempt.token.sequence === frame.token!.sequence;
+      if (own) attempt.won = true;
+      else if (frame.batch.length === 0) throw OMITTED_BUT_NEEDED;
+      return own ? attempt.batch : frame.batch;
+    };
+    return readRegister(logs, this.log, cursor, {
+      waitMs: FOLLOW_WAIT_MS,
+      omitWriter: this.writer,
+      entryAt: asText,
+      batchOf,
+    });
+  }
+
+  private apply({ cursor, value, changes }: RegisterUpdate<string>, replacesAll = false): void {
+    if (replacesAll) this.entries = new Map();
+    for (const [key, entry] of changes) {
+      if (entry === null) this.entries.delete(key);
+      else this.entries.set(key, entry);
+    }
+    [this.version, this.link, this.value] = [cursor.offset, cursor.link, value];
+    this.onChange(replacesAll ? undefined : changes);
+    this.changes.ring();
+  }
+}
+
+/** A swap that was given up on has committed after all, and the read had asked to leave its batch out. */
+const OMITTED_BUT_NEEDED = Symbol('omitted but needed');

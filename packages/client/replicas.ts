@@ -1,0 +1,76 @@
+import type { LogRef, LogReply } from '../protocol/generated/deadheat/v1/log.js';
+import { backoffMs, type Lifetime, sleep } from '../protocol/lifetime.js';
+import { rendezvous } from '../protocol/partition.js';
+import type { Transport, World } from '../protocol/ports.js';
+
+const HEDGE_MS_MIN = 4;
+const HEDGE_LATENCIES = 3;
+const BYTES_PER_MS = 20_000;
+const RANKINGS_MAX = 10_000;
+
+/** The addresses that serve a log's backend. It gives the same array for as long as they stay the same. */
+export type Directory = (log: LogRef) => readonly string[];
+
+/** What one process has learnt about the services' replicas: whom to ask first, and how long to wait for them. */
+export class Replicas {
+  /** Each is asked last until it answers a ping. Being wrong about one costs nothing. */
+  private readonly suspects = new Set<string>();
+  private readonly failures = new Map<string, string>();
+  private readonly latencyMs = new Map<string, number>();
+  private readonly rankings = new Map<string, { of: readonly string[]; ranked: readonly string[] }>();
+
+  constructor(
+    private readonly world: World,
+    private readonly transport: Transport,
+    private readonly directory: Directory,
+    private readonly lifetime: Lifetime,
+  ) {}
+
+  get problems(): string[] {
+    return [...this.failures.values()];
+  }
+
+  /** Every process prefers the same replica for a log, so that its writes share commits and its reads find a cache. */
+  ranked(log: LogRef): readonly string[] {
+    const addresses = this.directory(log);
+    if (addresses.length < 2) return addresses;
+    let ranking = this.rankings.get(log.id);
+    if (ranking?.of !== addresses) {
+      if (this.rankings.size >= RANKINGS_MAX) this.rankings.clear();
+      ranking = { of: addresses, ranked: rendezvous(log.id, addresses, (address) => address) };
+      this.rankings.set(log.id, ranking);
+    }
+    if (this.suspects.size === 0) return ranking.ranked;
+    return ranking.ranked.toSorted((a, b) => Number(this.suspects.has(a)) - Number(this.suspects.has(b)));
+  }
+
+  hedgeAfterMs(address: string, requestBytes: number): number {
+    return Math.max(HEDGE_MS_MIN, HEDGE_LATENCIES * (this.latencyMs.get(address) ?? 0)) + requestBytes / BYTES_PER_MS;
+  }
+
+  /** One slow answer counts for little, or a single stall would delay the hedges after it. */
+  measured(address: string, tookMs: number): void {
+    const average = this.latencyMs.get(address) ?? 0;
+    this.latencyMs.set(address, average + (Math.min(tookMs, this.hedgeAfterMs(address, 0)) - average) / 16);
+  }
+
+  suspect(address: string, log: LogRef): void {
+    if (this.suspects.has(address)) return;
+    this.suspects.add(address);
+    void this.probe(address, log).then(() => {
+      this.suspects.delete(address);
+      this.failures.delete(address);
+    });
+  }
+
+  private async probe(address: string, log: LogRef): Promise<void> {
+    for (let tries = 1; !this.lifetime.ended && this.directory(log).includes(address); tries++) {
+      const { result } = await new Promise<LogReply>((resolve) =>
+        this.transport.send(address, { log, op: { $case: 'ping', value: {} } }, resolve),
+      );
+      if (result?.$case !== 'failure') return;
+      this.failures.set(address, `backend ${log.backend}: ${result.value.message}`);
+      await sleep(this.world, backoffMs(this.world, tries, 20, 500), this.lifetime);
+    }
+  }
+}

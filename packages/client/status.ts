@@ -1,0 +1,46 @@
+import type { Blocked } from '../protocol/generated/deadheat/v1/grid.js';
+import type { DeploymentEntry, NodeEntry } from './catalog-entries.js';
+
+/** A count is null when a node or store that it needs did not answer. */
+export interface Status {
+  readonly nodes: readonly NodeStatus[];
+  readonly queues: readonly QueueStatus[];
+  readonly deployments: readonly DeploymentStatus[];
+  readonly problems: readonly string[];
+}
+
+export interface NodeStatus extends NodeEntry {
+  readonly up: boolean;
+  /** Background work that is failing, and will be tried again. */
+  readonly problems: readonly string[];
+}
+
+export interface QueueStatus {
+  readonly name: string;
+  readonly partitions: number;
+  readonly backends: readonly string[];
+  readonly records: number | null;
+}
+
+export interface DeploymentStatus
+  extends Pick<DeploymentEntry, 'name' | 'kind' | 'generation' | 'phase' | 'inputs' | 'outputs'> {
+  readonly shards: readonly ShardStatus[];
+}
+
+export interface ShardStatus {
+  readonly shard: number;
+  /** A handler's backend, or a sink's database. */
+  readonly store: string;
+  /** Input offsets that no committed step has reached. */
+  readonly lag: number | null;
+  readonly replicas: readonly ReplicaStatus[];
+}
+
+export interface ReplicaStatus {
+  readonly node: string;
+  readonly up: boolean;
+  /** Steps, since the replica started. */
+  readonly won: number;
+  readonly lost: number;
+  readonly blocked?: Blocked;
+}

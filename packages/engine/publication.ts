@@ -1,0 +1,78 @@
+import type { Logs } from '../client/logs.js';
+import { checksumOf } from '../protocol/batch.js';
+import { hasCode, rolledBack } from '../protocol/errors.js';
+import { Outcome } from '../protocol/generated/deadheat/v1/log.js';
+import type { Step_Outgoing as Outgoing, Step } from '../protocol/generated/deadheat/v1/stored.js';
+import { Lifetime } from '../protocol/lifetime.js';
+
+/** A loser gives the winner this long to publish, unless it needs the outbox gone for its own next step. */
+const WINNERS_START_MS = 5;
+const PROBE_ABOVE_BYTES = 16_384;
+const NO_BYTES = Buffer.alloc(0);
+
+export interface Publisher {
+  readonly logs: Logs;
+  /** The shard, not the replica: all replicas send the very same appends. */
+  readonly writer: string;
+  /** Brings the replica up to date, which cancels the publication if a later step has committed. */
+  catchUp(): Promise<void>;
+  onFailure(): void;
+}
+
+/** The second half of a committed step: its outbox, appended to the outputs by whoever gets there first. */
+export class Publication {
+  failed = false;
+  private readonly lifetime: Lifetime;
+  private running: Promise<void> | undefined;
+
+  constructor(
+    private readonly publisher: Publisher,
+    private readonly step: Step,
+    private readonly own: boolean,
+  ) {
+    const { world, lifetime } = publisher.logs;
+    this.lifetime = new Lifetime(lifetime);
+    const start = (): void => void this.finish().catch(publisher.onFailure);
+    if (own || step.outbox.length === 0) start();
+    else this.lifetime.onEnd(world.after(WINNERS_START_MS, start));
+  }
+
+  /** After a failure, this tries again. */
+  finish(): Promise<void> {
+    this.running ??= Promise.all(this.step.outbox.map((outgoing) => this.publish(outgoing))).then(
+      () => {
+        this.failed = false;
+      },
+      (error) => {
+        if (this.lifetime.ended) return this.publisher.logs.lifetime.throwIfEnded();
+        [this.failed, this.running] = [true, undefined];
+        throw error;
+      },
+    );
+    return this.running;
+  }
+
+  /** A later step has committed, and no step commits before the one below it is published. */
+  cancel(): void {
+    this.lifetime.end();
+  }
+
+  private async publish({ log, batch }: Outgoing): Promise<void> {
+    const logs = this.publisher.logs.within(this.lifetime);
+    const token = { writer: this.publisher.writer, sequence: this.step.sequences[log!.id]!, pinned: false };
+    const append = async (bytes: Buffer): Promise<Outcome> => {
+      try {
+        return (await logs.call(log!, 'append', { token, batch: bytes, checksum: checksumOf(batch) })).outcome;
+      } catch (error) {
+        if (hasCode(error, 'IDEMPOTENCY_MISMATCH')) return Outcome.SUPERSEDED;
+        throw error;
+      }
+    };
+    let outcome = this.own || batch.length <= PROBE_ABOVE_BYTES ? Outcome.ABSENT : await append(NO_BYTES);
+    if (outcome === Outcome.ABSENT) outcome = await append(batch);
+    if (outcome === Outcome.STORED) return;
+    await this.publisher.catchUp();
+    this.lifetime.throwIfEnded();
+    throw rolledBack("an output has records from a step that the shard's state doesn't know");
+  }
+}

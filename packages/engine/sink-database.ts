@@ -1,0 +1,39 @@
+import type { Cursor } from '../protocol/generated/deadheat/v1/log.js';
+
+/** A sink's place in its input. It is stored as JSON in the sink's own database, beside the rows that it accounts for. */
+export interface SinkPosition {
+  /** 0 before the first commit. */
+  readonly version: number;
+  readonly generation: number;
+  /** The deployment that the cursors belong to. After a purge they mean nothing. */
+  readonly deployment: string;
+  readonly cursors: Readonly<Record<string, Cursor>>;
+}
+
+export const NO_POSITION: SinkPosition = { version: 0, generation: 0, deployment: '', cursors: {} };
+
+export interface SinkSlot {
+  readonly sink: string;
+  readonly partition: number;
+}
+
+export type SinkOutcome =
+  | { readonly outcome: 'won' }
+  | { readonly outcome: 'lost'; readonly position: SinkPosition }
+  /** Nothing was committed. `statement` is the index of the one that failed, where that is known. */
+  | { readonly outcome: 'rejected'; readonly statement: number | undefined; readonly message: string };
+
+/** A call that rejects may have committed, or may yet. */
+export interface SinkDatabase {
+  position(slot: SinkSlot): Promise<SinkPosition>;
+  /**
+   * One transaction that runs the statements only if it can move the position from `expected`.
+   * A caller frozen at any instant holds no lock.
+   */
+  commit(
+    slot: SinkSlot,
+    expected: SinkPosition,
+    next: SinkPosition,
+    statements: readonly string[],
+  ): Promise<SinkOutcome>;
+}

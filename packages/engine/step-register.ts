@@ -1,0 +1,65 @@
+import type { Logs } from '../client/logs.js';
+import { type Changes, Mirror } from '../client/mirror.js';
+import { Bell } from '../protocol/bell.js';
+import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
+import { Step } from '../protocol/generated/deadheat/v1/stored.js';
+import { Publication, type Publisher } from './publication.js';
+import type { Committed } from './target.js';
+
+/** A handler shard's register, as one replica sees it. It publishes every step that it sees committed. */
+export class StepRegister {
+  step: Step = Step.create();
+  readonly changes = new Bell();
+  private readonly mirror: Mirror;
+  private readonly publisher: Publisher;
+  private publication: Publication | undefined;
+  private proposed: Step | undefined;
+
+  constructor(logs: Logs, log: LogRef) {
+    this.mirror = new Mirror(logs, log, () => this.adopt());
+    this.mirror.changes.listen(this.changes.ring);
+    this.publisher = { logs, writer: log.id, catchUp: () => this.mirror.catchUp(), onFailure: this.changes.ring };
+  }
+
+  get version(): number {
+    return this.mirror.version;
+  }
+
+  /** Committed state, still encoded. */
+  get entries(): ReadonlyMap<string, string> {
+    return this.mirror.entries;
+  }
+
+  async committed(): Promise<Committed> {
+    if (this.mirror.failure) throw this.mirror.failure;
+    if (this.version < 0) await this.mirror.reach(0);
+    if (this.publication?.failed) await this.settled();
+    return { version: this.version, generation: this.step.generation, cursors: this.step.cursors };
+  }
+
+  async settled(): Promise<void> {
+    await this.publication?.finish();
+  }
+
+  /** The caller has seen the present step settle. */
+  commit(step: Step, changes: Changes): Promise<boolean> {
+    const value = Step.encode(step).finish();
+    this.proposed = step;
+    return this.mirror.swap(Buffer.from(value.buffer, value.byteOffset, value.length), changes);
+  }
+
+  /** Publishes the outbox and commits an empty step, after which no older generation can commit. */
+  async seal(generation: number): Promise<void> {
+    for (let seen = await this.committed(); seen.generation < generation; seen = await this.committed()) {
+      await this.settled();
+      if (this.version === seen.version) await this.commit({ ...this.step, generation, outbox: [] }, new Map());
+    }
+  }
+
+  private adopt(): void {
+    const { value, wonLast } = this.mirror;
+    this.step = wonLast ? this.proposed! : value ? Step.decode(value) : Step.create();
+    this.publication?.cancel();
+    this.publication = new Publication(this.publisher, this.step, wonLast);
+  }
+}

@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { DeploymentEntry } from '../client/catalog-entries.js';
+import { type DeclaredQueue, declare } from '../client/queue-admin.js';
+import { DeadheatError } from '../protocol/errors.js';
+import type { Handler } from '../sdk/handler.js';
+import { type AnyQueue, isQueue } from '../sdk/queue.js';
+import { DEFAULT_REPLICAS } from '../sdk/racing.js';
+import type { Sink } from '../sdk/sink.js';
+
+export type Definition = Handler | Sink;
+
+export interface DeclaredDeployment
+  extends Pick<DeploymentEntry, 'name' | 'kind' | 'inputs' | 'outputs' | 'replicas' | 'startFrom'> {
+  /** A handler's backends or a sink's databases, if its author named any. */
+  readonly stores: string | readonly string[] | undefined;
+}
+
+/** What a module asks for, as plain data. */
+export interface Manifest {
+  readonly queues: readonly DeclaredQueue[];
+  readonly deployments: readonly DeclaredDeployment[];
+}
+
+/** A list of definitions counts too, and so do the exports of a CommonJS module, which arrive under `default`. */
+function exported(module: object): unknown[] {
+  const { default: main } = module as { default?: unknown };
+  const nested = typeof main === 'object' && main !== null && !('kind' in main) ? Object.values(main) : [];
+  return [...new Set([...Object.values(module), ...nested].flat())];
+}
+
+export function definitionsIn(module: object): Definition[] {
+  return exported(module).filter((value): value is Definition =>
+    ['handler', 'sink'].includes((value as Definition)?.kind),
+  );
+}
+
+export function inputsOf(definition: Definition): readonly AnyQueue[] {
+  return definition.kind === 'handler' ? definition.inputs : [definition.input];
+}
+
+function outputsOf(definition: Definition): readonly AnyQueue[] {
+  return definition.kind === 'handler' ? (definition.outputs ?? []) : [];
+}
+
+export function manifestOf(module: object): Manifest {
+  const definitions = definitionsIn(module);
+  const queues = [
+    ...exported(module).filter(isQueue),
+    ...definitions.flatMap((one) => [...inputsOf(one), ...outputsOf(one)]),
+  ];
+  if (queues.length === 0)
+    throw invalid('The module exports no handler, sink or queue. Put `export` before each definition.');
+  const twice = definitions.find(({ name }, index) => definitions.findIndex((other) => other.name === name) < index);
+  if (twice) throw invalid(`The module exports two definitions named ${twice.name}. Rename one.`);
+  return { queues: declareOnce(queues), deployments: definitions.map(declareDeployment) };
+}
+
+function declareOnce(queues: readonly AnyQueue[]): DeclaredQueue[] {
+  const declared = new Map<string, DeclaredQueue>();
+  for (const queue of queues.map(declare)) {
+    if (!isDeepStrictEqual(declared.get(queue.name) ?? queue, queue)) {
+      throw invalid(`The module defines queue ${queue.name} twice, with different options. Share one definition.`);
+    }
+    declared.set(queue.name, queue);
+  }
+  return [...declared.values()];
+}
+
+function declareDeployment(definition: Definition): DeclaredDeployment {
+  const { name, kind, replicas = DEFAULT_REPLICAS, startFrom = 'earliest' } = definition;
+  const [inputs, outputs] = [inputsOf(definition), outputsOf(definition)].map((queues) =>
+    queues.map((queue) => queue.name),
+  );
+  const stores = definition.kind === 'handler' ? definition.backend : definition.database;
+  return { name, kind, replicas, startFrom, inputs: inputs!, outputs: outputs!, stores };
+}
+
+function invalid(message: string): DeadheatError {
+  return new DeadheatError('INVALID_MODULE', message);
+}

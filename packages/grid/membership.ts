@@ -1,0 +1,38 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Catalog } from '../client/catalog.js';
+import type { NodeEntry } from '../client/catalog-entries.js';
+import type { Cluster } from '../client/cluster.js';
+import { type Lifetime, sleep } from '../protocol/lifetime.js';
+
+const RETRY_MS = 500;
+
+export async function join({ catalog }: Cluster, node: NodeEntry): Promise<void> {
+  const stored: NodeEntry = JSON.parse(JSON.stringify(node));
+  await catalog.update(
+    (edit) => isDeepStrictEqual(catalog.get('node', node.id), stored) || edit.set('node', node.id, node),
+  );
+}
+
+/** A node that was only frozen or cut off finds itself removed, and comes back. */
+export async function stayJoined(cluster: Cluster, node: NodeEntry, lifetime: Lifetime): Promise<void> {
+  while (!lifetime.ended) {
+    if (cluster.catalog.get('node', node.id)) await cluster.catalog.changes.wait(lifetime);
+    else await join(cluster, node).catch(() => sleep(cluster.world, RETRY_MS, lifetime));
+  }
+}
+
+/** Leaves the entry alone if the node has since started again, or if no other can do its work. */
+export async function removeNode({ catalog }: Cluster, node: NodeEntry): Promise<void> {
+  await catalog.update((edit) => {
+    const listed = catalog.get('node', node.id);
+    if (listed?.pid === node.pid && listed.address === node.address && hasStandIn(catalog, node))
+      edit.delete('node', node.id);
+  });
+}
+
+export function hasStandIn(catalog: Catalog, { id, service, backend, databases = [] }: NodeEntry): boolean {
+  const peers = catalog
+    .all('node')
+    .filter((node) => node.id !== id && node.service === service && node.backend === backend);
+  return peers.length > 0 && databases.every((database) => peers.some((peer) => peer.databases!.includes(database)));
+}
