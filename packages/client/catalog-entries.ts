@@ -1,6 +1,6 @@
 import type { Failure } from '../protocol/errors.js';
 import type { LogRef, Policy } from '../protocol/generated/deadheat/v1/log.js';
-import type { LogKind } from '../protocol/operations.js';
+import { DEFAULT_BACKEND, type LogKind } from '../protocol/operations.js';
 import type { QueueSettings } from './queue-settings.js';
 
 // The catalog's entries are stored as JSON. A field here is never removed or given another meaning.
@@ -100,4 +100,9 @@ export function stateLogs({ id, kind, shards }: DeploymentEntry): LogRef[] {
 
 export function holdNameOf({ kind, name, id }: DeploymentEntry): string {
   return `${kind} ${name}#${id}`;
+}
+
+/** The register in which a queue's consumer groups keep their members. */
+export function groupsLog({ id }: QueueEntry): LogRef {
+  return { kind: 'state', backend: DEFAULT_BACKEND, id: `groups/${id}` };
 }

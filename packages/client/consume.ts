@@ -1,16 +1,21 @@
-import { DeadheatError } from '../protocol/errors.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import type { QueueRecord } from '../sdk/queue.js';
 import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
 import { merge } from './merge.js';
 import { type OpenedPage, PartitionReader, recordsOf } from './partition-reader.js';
 import type { QueueFormat } from './queue-format.js';
+import { type From, offsetOf } from './start-offset.js';
 
 export interface ConsumeOptions {
   /** All of them by default. */
   partition?: number;
-  /** `'earliest'` by default. An offset applies to each partition that is read. */
-  from?: 'earliest' | 'latest' | number;
+  /** `'earliest'` by default. An offset applies to each partition that is read. A group uses it only when it is new. */
+  from?: From;
+  /**
+   * Reads as a member of this group, which shares the partitions and remembers its position. A record counts as done
+   * when the next is asked for, so after a crash or a `break` the last ones come again.
+   */
+  group?: string;
   /** Waits for new records, through any outage, where it would otherwise stop at the queue's present end. */
   follow?: boolean;
   /** Ends the iteration. */
@@ -44,7 +49,10 @@ export async function* consume(
   const { entry } = format;
   const partitions = options.partition === undefined ? [...entry.backends.keys()] : [options.partition];
   const readers = await Promise.all(
-    partitions.map((one) => startAt(logs, new PartitionReader(entry, one), options.from)),
+    partitions.map(async (partition) => {
+      const offset = await offsetOf(logs, entry, partition, options.from ?? 'earliest');
+      return new PartitionReader(entry, partition, offset === undefined ? undefined : { offset });
+    }),
   );
   if (!options.follow) {
     for (const reader of readers) {
@@ -60,18 +68,6 @@ export async function* consume(
   )) {
     yield* recordsOf(format, reader.partition, page);
   }
-}
-
-async function startAt(
-  logs: Logs,
-  reader: PartitionReader,
-  from: ConsumeOptions['from'] = 'earliest',
-): Promise<PartitionReader> {
-  if (from === 'latest') reader.cursor = { offset: (await logs.call(reader.log, 'describe', {})).end };
-  else if (typeof from === 'number' && Number.isSafeInteger(from) && from >= 0) reader.cursor = { offset: from };
-  else if (from !== 'earliest')
-    throw new DeadheatError('INVALID_ARGUMENT', "Read from 'earliest', 'latest' or an offset.");
-  return reader;
 }
 
 /** Goes on past the end that it first saw only if compaction has meanwhile removed records in favour of later ones. */

@@ -2,7 +2,7 @@ import { formatMs } from '../protocol/duration.js';
 import { DeadheatError, fromFailure } from '../protocol/errors.js';
 import type { LogReply, LogRequest } from '../protocol/generated/deadheat/v1/log.js';
 import { backoffMs, cancelled, type Lifetime } from '../protocol/lifetime.js';
-import { isLongRunning, waitMsOf } from '../protocol/operations.js';
+import { batchBytesOf, isLongRunning, waitMsOf } from '../protocol/operations.js';
 import type { Cancel, Transport, World } from '../protocol/ports.js';
 import type { Replicas } from './replicas.js';
 
@@ -53,7 +53,7 @@ export class HedgedCall {
     if (address !== undefined) this.send(address);
     if (address !== undefined && isLongRunning(this.request)) return;
     if (untried.length > 1) {
-      this.cancelNext = world.after(replicas.hedgeAfterMs(address!, bytesOf(this.request)), () => this.advance());
+      this.cancelNext = world.after(replicas.hedgeAfterMs(address!, batchBytesOf(this.request)), () => this.advance());
     } else if (this.failed.size > 0 || this.inFlight.size === 0) {
       this.cancelNext = world.after(backoffMs(world, ++this.rounds, 10, 250), () => {
         this.failed.clear();
@@ -115,8 +115,4 @@ export class HedgedCall {
     this.cancelDeadline?.();
     this.stopListening?.();
   }
-}
-
-function bytesOf({ op }: LogRequest): number {
-  return op?.$case === 'append' || op?.$case === 'push' ? op.value.batch.length : 0;
 }

@@ -3,7 +3,7 @@ import { DEFAULT_BACKEND } from '../protocol/operations.js';
 import { plural } from '../protocol/text.js';
 import type { AnyQueue } from '../sdk/queue.js';
 import type { Catalog } from './catalog.js';
-import { partitionLogs, type QueueEntry } from './catalog-entries.js';
+import { groupsLog, partitionLogs, type QueueEntry } from './catalog-entries.js';
 import { finishChore } from './chores.js';
 import type { Cluster } from './cluster.js';
 import type { Logs } from './logs.js';
@@ -97,7 +97,7 @@ export async function deleteQueue(cluster: Cluster, name: string, confirmed: boo
     if (catalog.get('queue', name)?.id !== queue.id) return;
     checkUnused(catalog, name);
     edit.delete('queue', name);
-    edit.set('chore', queue.id, { task: 'delete', logs: partitionLogs(queue) });
+    edit.set('chore', queue.id, { task: 'delete', logs: [...partitionLogs(queue), groupsLog(queue)] });
   });
   await finishChore(cluster, queue.id);
 }

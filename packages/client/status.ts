@@ -1,4 +1,5 @@
 import type { Blocked } from '../protocol/generated/deadheat/v1/grid.js';
+import type { QueueDescription_Reader as Reader } from '../protocol/generated/deadheat/v1/queue.js';
 import type { DeploymentEntry, NodeEntry } from './catalog-entries.js';
 
 /** A count is null when a node or store that it needs did not answer. */
@@ -20,6 +21,8 @@ export interface QueueStatus {
   readonly partitions: number;
   readonly backends: readonly string[];
   readonly records: number | null;
+  /** Readers that keep it from being cleaned, and are not moving. */
+  readonly stuckHolds: readonly (Reader & { readonly partition: number })[];
 }
 
 export interface DeploymentStatus

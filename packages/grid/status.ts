@@ -1,5 +1,6 @@
 import { type DeploymentEntry, type NodeEntry, partitionLogs } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
+import { readersOf } from '../client/describe-queue.js';
 import type { DeploymentStatus, QueueStatus, Status } from '../client/status.js';
 import { messageOf } from '../protocol/errors.js';
 import type { ReportResponse } from '../protocol/generated/deadheat/v1/grid.js';
@@ -7,6 +8,7 @@ import type { LogInfo } from '../protocol/generated/deadheat/v1/log.js';
 import { nodesOfShard } from './assignment.js';
 
 const PATIENCE_MS = 1_000;
+const STUCK_AFTER_MS = 10_000;
 
 type Reports = ReadonlyMap<string, ReportResponse | undefined>;
 type Infos = ReadonlyMap<string, LogInfo | undefined>;
@@ -37,7 +39,16 @@ export async function gatherStatus(
     queues: queues.map((queue): QueueStatus => {
       const partitions = partitionLogs(queue).map(({ id }) => infos.get(id));
       const records = sum(partitions.map((info) => info?.records));
-      return { name: queue.name, partitions: partitions.length, backends: [...new Set(queue.backends)], records };
+      const stuckHolds = partitions
+        .flatMap((info, partition) => (info ? readersOf(info).map((reader) => ({ ...reader, partition })) : []))
+        .filter(({ holdsBack, idleMs }) => holdsBack && idleMs >= STUCK_AFTER_MS);
+      return {
+        name: queue.name,
+        partitions: partitions.length,
+        backends: [...new Set(queue.backends)],
+        records,
+        stuckHolds,
+      };
     }),
     deployments: deployments.map((deployment) => deploymentStatus(cluster, deployment, reports, infos)),
     problems,

@@ -45,6 +45,7 @@ export function infoOf(head: Head, now: number): LogInfo {
     holds,
     holdEpoch,
     policy,
+    closedBelow: head.active.start,
     dirtyRatio: dirtyRatio(head),
     now: Math.max(now, head.time),
   };

@@ -16,10 +16,13 @@ class Unfit {
   ) {}
 }
 
-/** JSON text that parses back to the same value. Whatever JSON.stringify would change is refused. */
-export function writeJson(value: unknown, name = 'value'): string {
+/**
+ * JSON text that parses back to the same value. Whatever JSON.stringify would change is refused.
+ * An envelope around users' values starts at a depth below 0, so that it doesn't count against them.
+ */
+export function writeJson(value: unknown, name = 'value', depth = 0): string {
   try {
-    return holdsNegativeZero(value, 0) ? writeWithNegativeZero(value) : JSON.stringify(value);
+    return holdsNegativeZero(value, depth) ? writeWithNegativeZero(value) : JSON.stringify(value);
   } catch (error) {
     if (!(error instanceof Unfit)) throw error;
     const place = `${name}${error.path}`.slice(0, 120);

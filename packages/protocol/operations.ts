@@ -22,3 +22,7 @@ export function waitMsOf({ op }: LogRequest): number {
 export function isLongRunning({ op }: LogRequest): boolean {
   return op?.$case === 'clean' || op?.$case === 'survey';
 }
+
+export function batchBytesOf({ op }: LogRequest): number {
+  return op?.$case === 'append' || op?.$case === 'push' ? op.value.batch.length : 0;
+}

@@ -5,8 +5,8 @@ const MIB = 1_048_576;
 
 export const KEEP_FOR_EVER: Policy = {
   compact: false,
-  segmentRecords: 1_000_000,
-  segmentBytes: 64 * MIB,
+  segmentRecords: 100_000,
+  segmentBytes: 16 * MIB,
   segmentAgeMs: DAY_MS,
   tombstoneRetentionMs: DAY_MS,
   minDirtyRatio: 0.5,

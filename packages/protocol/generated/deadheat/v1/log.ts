@@ -256,6 +256,8 @@ export interface LogInfo {
   /** The log's clock. */
   now: number;
   holdEpoch: number;
+  /** Where the active segment starts. */
+  closedBelow: number;
 }
 
 export interface Cleaned {
@@ -2508,7 +2510,18 @@ export const HoldChange: MessageFns<HoldChange> = {
 };
 
 function createBaseLogInfo(): LogInfo {
-  return { start: 0, end: 0, records: 0, bytes: 0, dirtyRatio: 0, holds: [], policy: undefined, now: 0, holdEpoch: 0 };
+  return {
+    start: 0,
+    end: 0,
+    records: 0,
+    bytes: 0,
+    dirtyRatio: 0,
+    holds: [],
+    policy: undefined,
+    now: 0,
+    holdEpoch: 0,
+    closedBelow: 0,
+  };
 }
 
 export const LogInfo: MessageFns<LogInfo> = {
@@ -2539,6 +2552,9 @@ export const LogInfo: MessageFns<LogInfo> = {
     }
     if (message.holdEpoch !== 0) {
       writer.uint32(72).uint64(message.holdEpoch);
+    }
+    if (message.closedBelow !== 0) {
+      writer.uint32(80).uint64(message.closedBelow);
     }
     return writer;
   },
@@ -2628,6 +2644,14 @@ export const LogInfo: MessageFns<LogInfo> = {
             message.holdEpoch = longToNumber(reader.uint64());
             continue;
           }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.closedBelow = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2656,6 +2680,7 @@ export const LogInfo: MessageFns<LogInfo> = {
       : undefined;
     message.now = object.now ?? 0;
     message.holdEpoch = object.holdEpoch ?? 0;
+    message.closedBelow = object.closedBelow ?? 0;
     return message;
   },
 };

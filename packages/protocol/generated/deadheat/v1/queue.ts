@@ -17,6 +17,7 @@ import {
   type ServiceError,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
+import { Survey_Segment, Survey_Tombstone } from "./log.js";
 
 export interface NewRecord {
   key?:
@@ -137,8 +138,27 @@ export interface QueueSettings {
   maxCompactionLagMs?: number | undefined;
 }
 
+export interface AlterQueueRequest {
+  queue: string;
+  settings: QueueSettings | undefined;
+  confirm: boolean;
+}
+
+export interface CleanQueueRequest {
+  queue: string;
+}
+
+export interface CleanQueueResponse {
+  removedRecords: number;
+  removedBytes: number;
+  /** The handlers, sinks and groups that kept the pass from going further. */
+  heldBy: string[];
+}
+
 export interface DescribeQueueRequest {
   queue: string;
+  /** Also reads every record, to list the segments and tombstones and count the keys. */
+  scan: boolean;
 }
 
 export interface QueueDescription {
@@ -146,6 +166,9 @@ export interface QueueDescription {
   codec: string;
   partitions: QueueDescription_Partition[];
   settings: QueueSettings | undefined;
+  records: number;
+  /** Keys whose last record is no tombstone. Only from a scan, and only if they fit in memory. */
+  keys?: number | undefined;
 }
 
 export interface QueueDescription_Partition {
@@ -155,6 +178,26 @@ export interface QueueDescription_Partition {
   end: number;
   records: number;
   bytes: number;
+  /** The share of the closed segments that is not yet compacted. */
+  dirtyRatio: number;
+  holds: QueueDescription_Reader[];
+  /** The rest come only from a scan. Each list stops at 100. */
+  keys?: number | undefined;
+  segmentCount?: number | undefined;
+  segments: Survey_Segment[];
+  tombstoneCount?: number | undefined;
+  tombstones: Survey_Tombstone[];
+}
+
+/** A handler, sink or group. Cleaning does not pass its offset. */
+export interface QueueDescription_Reader {
+  name: string;
+  offset: number;
+  lag: number;
+  /** How long it has had records to read without moving. */
+  idleMs: number;
+  /** The queue is cleaned, and this reader has not yet passed its closed segments. */
+  holdsBack: boolean;
 }
 
 export interface ListQueuesRequest {
@@ -1403,14 +1446,232 @@ export const QueueSettings: MessageFns<QueueSettings> = {
   },
 };
 
-function createBaseDescribeQueueRequest(): DescribeQueueRequest {
+function createBaseAlterQueueRequest(): AlterQueueRequest {
+  return { queue: "", settings: undefined, confirm: false };
+}
+
+export const AlterQueueRequest: MessageFns<AlterQueueRequest> = {
+  encode(message: AlterQueueRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.queue !== "") {
+      writer.uint32(10).string(message.queue);
+    }
+    if (message.settings !== undefined) {
+      QueueSettings.encode(message.settings, writer.uint32(18).fork()).join();
+    }
+    if (message.confirm !== false) {
+      writer.uint32(24).bool(message.confirm);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AlterQueueRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAlterQueueRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.queue = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.settings = QueueSettings.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.confirm = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<AlterQueueRequest>): AlterQueueRequest {
+    return AlterQueueRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AlterQueueRequest>): AlterQueueRequest {
+    const message = createBaseAlterQueueRequest();
+    message.queue = object.queue ?? "";
+    message.settings = (object.settings !== undefined && object.settings !== null)
+      ? QueueSettings.fromPartial(object.settings)
+      : undefined;
+    message.confirm = object.confirm ?? false;
+    return message;
+  },
+};
+
+function createBaseCleanQueueRequest(): CleanQueueRequest {
   return { queue: "" };
+}
+
+export const CleanQueueRequest: MessageFns<CleanQueueRequest> = {
+  encode(message: CleanQueueRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.queue !== "") {
+      writer.uint32(10).string(message.queue);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CleanQueueRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCleanQueueRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.queue = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<CleanQueueRequest>): CleanQueueRequest {
+    return CleanQueueRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CleanQueueRequest>): CleanQueueRequest {
+    const message = createBaseCleanQueueRequest();
+    message.queue = object.queue ?? "";
+    return message;
+  },
+};
+
+function createBaseCleanQueueResponse(): CleanQueueResponse {
+  return { removedRecords: 0, removedBytes: 0, heldBy: [] };
+}
+
+export const CleanQueueResponse: MessageFns<CleanQueueResponse> = {
+  encode(message: CleanQueueResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.removedRecords !== 0) {
+      writer.uint32(8).uint64(message.removedRecords);
+    }
+    if (message.removedBytes !== 0) {
+      writer.uint32(16).uint64(message.removedBytes);
+    }
+    for (const v of message.heldBy) {
+      writer.uint32(26).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CleanQueueResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCleanQueueResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.removedRecords = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.removedBytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.heldBy.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<CleanQueueResponse>): CleanQueueResponse {
+    return CleanQueueResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CleanQueueResponse>): CleanQueueResponse {
+    const message = createBaseCleanQueueResponse();
+    message.removedRecords = object.removedRecords ?? 0;
+    message.removedBytes = object.removedBytes ?? 0;
+    message.heldBy = object.heldBy?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseDescribeQueueRequest(): DescribeQueueRequest {
+  return { queue: "", scan: false };
 }
 
 export const DescribeQueueRequest: MessageFns<DescribeQueueRequest> = {
   encode(message: DescribeQueueRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.queue !== "") {
       writer.uint32(10).string(message.queue);
+    }
+    if (message.scan !== false) {
+      writer.uint32(16).bool(message.scan);
     }
     return writer;
   },
@@ -1436,6 +1697,14 @@ export const DescribeQueueRequest: MessageFns<DescribeQueueRequest> = {
             message.queue = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.scan = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1454,12 +1723,13 @@ export const DescribeQueueRequest: MessageFns<DescribeQueueRequest> = {
   fromPartial(object: DeepPartial<DescribeQueueRequest>): DescribeQueueRequest {
     const message = createBaseDescribeQueueRequest();
     message.queue = object.queue ?? "";
+    message.scan = object.scan ?? false;
     return message;
   },
 };
 
 function createBaseQueueDescription(): QueueDescription {
-  return { name: "", codec: "", partitions: [], settings: undefined };
+  return { name: "", codec: "", partitions: [], settings: undefined, records: 0, keys: undefined };
 }
 
 export const QueueDescription: MessageFns<QueueDescription> = {
@@ -1475,6 +1745,12 @@ export const QueueDescription: MessageFns<QueueDescription> = {
     }
     if (message.settings !== undefined) {
       QueueSettings.encode(message.settings, writer.uint32(34).fork()).join();
+    }
+    if (message.records !== 0) {
+      writer.uint32(40).uint64(message.records);
+    }
+    if (message.keys !== undefined) {
+      writer.uint32(48).uint64(message.keys);
     }
     return writer;
   },
@@ -1524,6 +1800,22 @@ export const QueueDescription: MessageFns<QueueDescription> = {
             message.settings = QueueSettings.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.records = longToNumber(reader.uint64());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.keys = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1547,12 +1839,28 @@ export const QueueDescription: MessageFns<QueueDescription> = {
     message.settings = (object.settings !== undefined && object.settings !== null)
       ? QueueSettings.fromPartial(object.settings)
       : undefined;
+    message.records = object.records ?? 0;
+    message.keys = object.keys ?? undefined;
     return message;
   },
 };
 
 function createBaseQueueDescription_Partition(): QueueDescription_Partition {
-  return { partition: 0, backend: "", start: 0, end: 0, records: 0, bytes: 0 };
+  return {
+    partition: 0,
+    backend: "",
+    start: 0,
+    end: 0,
+    records: 0,
+    bytes: 0,
+    dirtyRatio: 0,
+    holds: [],
+    keys: undefined,
+    segmentCount: undefined,
+    segments: [],
+    tombstoneCount: undefined,
+    tombstones: [],
+  };
 }
 
 export const QueueDescription_Partition: MessageFns<QueueDescription_Partition> = {
@@ -1574,6 +1882,27 @@ export const QueueDescription_Partition: MessageFns<QueueDescription_Partition> 
     }
     if (message.bytes !== 0) {
       writer.uint32(48).uint64(message.bytes);
+    }
+    if (message.dirtyRatio !== 0) {
+      writer.uint32(57).double(message.dirtyRatio);
+    }
+    for (const v of message.holds) {
+      QueueDescription_Reader.encode(v!, writer.uint32(66).fork()).join();
+    }
+    if (message.keys !== undefined) {
+      writer.uint32(72).uint64(message.keys);
+    }
+    if (message.segmentCount !== undefined) {
+      writer.uint32(80).uint64(message.segmentCount);
+    }
+    for (const v of message.segments) {
+      Survey_Segment.encode(v!, writer.uint32(90).fork()).join();
+    }
+    if (message.tombstoneCount !== undefined) {
+      writer.uint32(96).uint64(message.tombstoneCount);
+    }
+    for (const v of message.tombstones) {
+      Survey_Tombstone.encode(v!, writer.uint32(106).fork()).join();
     }
     return writer;
   },
@@ -1639,6 +1968,62 @@ export const QueueDescription_Partition: MessageFns<QueueDescription_Partition> 
             message.bytes = longToNumber(reader.uint64());
             continue;
           }
+          case 7: {
+            if (tag !== 57) {
+              break;
+            }
+
+            message.dirtyRatio = reader.double();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.holds.push(QueueDescription_Reader.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.keys = longToNumber(reader.uint64());
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.segmentCount = longToNumber(reader.uint64());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.segments.push(Survey_Segment.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.tombstoneCount = longToNumber(reader.uint64());
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.tombstones.push(Survey_Tombstone.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1662,6 +2047,116 @@ export const QueueDescription_Partition: MessageFns<QueueDescription_Partition> 
     message.end = object.end ?? 0;
     message.records = object.records ?? 0;
     message.bytes = object.bytes ?? 0;
+    message.dirtyRatio = object.dirtyRatio ?? 0;
+    message.holds = object.holds?.map((e) => QueueDescription_Reader.fromPartial(e)) || [];
+    message.keys = object.keys ?? undefined;
+    message.segmentCount = object.segmentCount ?? undefined;
+    message.segments = object.segments?.map((e) => Survey_Segment.fromPartial(e)) || [];
+    message.tombstoneCount = object.tombstoneCount ?? undefined;
+    message.tombstones = object.tombstones?.map((e) => Survey_Tombstone.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseQueueDescription_Reader(): QueueDescription_Reader {
+  return { name: "", offset: 0, lag: 0, idleMs: 0, holdsBack: false };
+}
+
+export const QueueDescription_Reader: MessageFns<QueueDescription_Reader> = {
+  encode(message: QueueDescription_Reader, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.offset !== 0) {
+      writer.uint32(16).uint64(message.offset);
+    }
+    if (message.lag !== 0) {
+      writer.uint32(24).uint64(message.lag);
+    }
+    if (message.idleMs !== 0) {
+      writer.uint32(32).uint64(message.idleMs);
+    }
+    if (message.holdsBack !== false) {
+      writer.uint32(40).bool(message.holdsBack);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): QueueDescription_Reader {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseQueueDescription_Reader();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.offset = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.lag = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.idleMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.holdsBack = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<QueueDescription_Reader>): QueueDescription_Reader {
+    return QueueDescription_Reader.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<QueueDescription_Reader>): QueueDescription_Reader {
+    const message = createBaseQueueDescription_Reader();
+    message.name = object.name ?? "";
+    message.offset = object.offset ?? 0;
+    message.lag = object.lag ?? 0;
+    message.idleMs = object.idleMs ?? 0;
+    message.holdsBack = object.holdsBack ?? false;
     return message;
   },
 };
@@ -1928,6 +2423,26 @@ export const QueueServiceService = {
     responseSerialize: (value: QueueDescription): Buffer => Buffer.from(QueueDescription.encode(value).finish()),
     responseDeserialize: (value: Buffer): QueueDescription => QueueDescription.decode(value),
   },
+  /** A change that would remove records fails with CONFIRMATION_NEEDED, saying what would go, unless it is confirmed. */
+  alterQueue: {
+    path: "/deadheat.v1.QueueService/AlterQueue" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: AlterQueueRequest): Buffer => Buffer.from(AlterQueueRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): AlterQueueRequest => AlterQueueRequest.decode(value),
+    responseSerialize: (value: QueueDescription): Buffer => Buffer.from(QueueDescription.encode(value).finish()),
+    responseDeserialize: (value: Buffer): QueueDescription => QueueDescription.decode(value),
+  },
+  /** Runs a pass of the cleaner now, whatever the dirty ratio. */
+  cleanQueue: {
+    path: "/deadheat.v1.QueueService/CleanQueue" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: CleanQueueRequest): Buffer => Buffer.from(CleanQueueRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): CleanQueueRequest => CleanQueueRequest.decode(value),
+    responseSerialize: (value: CleanQueueResponse): Buffer => Buffer.from(CleanQueueResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): CleanQueueResponse => CleanQueueResponse.decode(value),
+  },
   describeQueue: {
     path: "/deadheat.v1.QueueService/DescribeQueue" as const,
     requestStream: false as const,
@@ -1969,6 +2484,10 @@ export interface QueueServiceServer extends UntypedServiceImplementation {
   /** Sends a partition's records from an offset on, and then each new one. */
   subscribe: handleServerStreamingCall<GetRecordsRequest, GetRecordsResponse>;
   createQueue: handleUnaryCall<CreateQueueRequest, QueueDescription>;
+  /** A change that would remove records fails with CONFIRMATION_NEEDED, saying what would go, unless it is confirmed. */
+  alterQueue: handleUnaryCall<AlterQueueRequest, QueueDescription>;
+  /** Runs a pass of the cleaner now, whatever the dirty ratio. */
+  cleanQueue: handleUnaryCall<CleanQueueRequest, CleanQueueResponse>;
   describeQueue: handleUnaryCall<DescribeQueueRequest, QueueDescription>;
   listQueues: handleUnaryCall<ListQueuesRequest, ListQueuesResponse>;
   deleteQueue: handleUnaryCall<DeleteQueueRequest, DeleteQueueResponse>;
@@ -2046,6 +2565,38 @@ export interface QueueServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: QueueDescription) => void,
+  ): ClientUnaryCall;
+  /** A change that would remove records fails with CONFIRMATION_NEEDED, saying what would go, unless it is confirmed. */
+  alterQueue(
+    request: AlterQueueRequest,
+    callback: (error: ServiceError | null, response: QueueDescription) => void,
+  ): ClientUnaryCall;
+  alterQueue(
+    request: AlterQueueRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: QueueDescription) => void,
+  ): ClientUnaryCall;
+  alterQueue(
+    request: AlterQueueRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: QueueDescription) => void,
+  ): ClientUnaryCall;
+  /** Runs a pass of the cleaner now, whatever the dirty ratio. */
+  cleanQueue(
+    request: CleanQueueRequest,
+    callback: (error: ServiceError | null, response: CleanQueueResponse) => void,
+  ): ClientUnaryCall;
+  cleanQueue(
+    request: CleanQueueRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: CleanQueueResponse) => void,
+  ): ClientUnaryCall;
+  cleanQueue(
+    request: CleanQueueRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: CleanQueueResponse) => void,
   ): ClientUnaryCall;
   describeQueue(
     request: DescribeQueueRequest,

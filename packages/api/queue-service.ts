@@ -1,0 +1,65 @@
+import type { Cluster } from '../client/cluster.js';
+import { describeQueue } from '../client/describe-queue.js';
+import type { Producer } from '../client/producer.js';
+import { pushAt } from '../client/push-at.js';
+import { createQueue, declare, deleteQueue } from '../client/queue-admin.js';
+import { alterQueue, cleanQueue } from '../client/queue-cleaning.js';
+import { formatOf } from '../client/queue-format.js';
+import { optionsOf } from '../client/queue-settings.js';
+import type {
+  CreateQueueRequest,
+  QueueDescription,
+  QueueServiceServer,
+} from '../protocol/generated/deadheat/v1/queue.js';
+import type { Lifetime } from '../protocol/lifetime.js';
+import { checkName } from '../protocol/names.js';
+import { streaming, unary } from '../runtime/grpc-methods.js';
+import { defineQueue } from '../sdk/queue.js';
+import { getRecords, subscribe } from './plain-reads.js';
+import { packPlainRecords } from './plain-records.js';
+
+/** Queues by name, for callers that have only the .proto files. Whichever process serves it routes to the backends. */
+export function queueService(cluster: Cluster, producer: Producer, serving: Lifetime): QueueServiceServer {
+  const { logs, catalog, world } = cluster;
+  return {
+    append: unary(serving, async ({ queue, records, idempotencyKey }) => {
+      const format = formatOf(await cluster.queue(queue));
+      return {
+        positions: await producer.append(format, packPlainRecords(format, records, world.now()), idempotencyKey),
+      };
+    }),
+    pushAt: unary(serving, async ({ queue, records, idempotencyKey, ...position }) => {
+      const format = formatOf(await cluster.queue(queue));
+      return pushAt(logs, format, position, packPlainRecords(format, records, world.now()), idempotencyKey);
+    }),
+    get: unary(serving, async (request, lifetime) =>
+      getRecords(logs.within(lifetime), await cluster.queue(request.queue), request),
+    ),
+    subscribe: streaming(serving, async function* (request, lifetime) {
+      yield* subscribe(logs.within(lifetime), await cluster.queue(request.queue), request);
+    }),
+    createQueue: unary(serving, (request) => create(cluster, request)),
+    alterQueue: unary(serving, async ({ queue, settings, confirm }) => {
+      await alterQueue(cluster, queue, optionsOf(queue, settings), confirm);
+      return describeQueue(cluster, queue);
+    }),
+    cleanQueue: unary(serving, ({ queue }) => cleanQueue(cluster, queue)),
+    describeQueue: unary(serving, ({ queue, scan }) => describeQueue(cluster, queue, scan)),
+    listQueues: unary(serving, () => catalog.catchUp().then(() => ({ names: catalog.names('queue') }))),
+    deleteQueue: unary(serving, ({ queue, confirm }) => deleteQueue(cluster, queue, confirm).then(() => ({}))),
+  };
+}
+
+async function create(cluster: Cluster, request: CreateQueueRequest): Promise<QueueDescription> {
+  const { queue: name, partitions, backends, anyTimestamps, settings } = request;
+  const codec = request.codec || 'json';
+  checkName(codec, 'codec');
+  const definition = defineQueue(name, {
+    ...optionsOf(name, settings),
+    partitions: partitions || undefined,
+    backend: backends.length > 0 ? backends : undefined,
+    timestamps: anyTimestamps ? 'any' : undefined,
+  });
+  await createQueue(cluster, { ...declare(definition), codec });
+  return describeQueue(cluster, name);
+}

@@ -1,0 +1,13 @@
+import type { Cluster } from '../client/cluster.js';
+import { getRegister, swapRegister, watchRegister } from '../client/named-registers.js';
+import type { StateServiceServer } from '../protocol/generated/deadheat/v1/state.js';
+import type { Lifetime } from '../protocol/lifetime.js';
+import { streaming, unary } from '../runtime/grpc-methods.js';
+
+export function stateService({ logs }: Cluster, serving: Lifetime): StateServiceServer {
+  return {
+    get: unary(serving, (request) => getRegister(logs, request)),
+    compareAndSwap: unary(serving, (request) => swapRegister(logs, request)),
+    watch: streaming(serving, (request, lifetime) => watchRegister(logs.within(lifetime), request)),
+  };
+}

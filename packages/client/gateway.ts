@@ -1,0 +1,108 @@
+import { MINUTE_MS } from '../protocol/duration.js';
+import { DeadheatError, type Failure, fromFailure, messageOf } from '../protocol/errors.js';
+import { type DeployResponse, GridServiceService } from '../protocol/generated/deadheat/v1/grid.js';
+import { joinAddress, portOf } from '../runtime/address.js';
+import { checkTokenForm } from '../runtime/auth.js';
+import { UnaryCaller } from '../runtime/grpc-client.js';
+import { findClusterFile, readClusterFile } from './local-cluster-file.js';
+import type { Status } from './status.js';
+
+const HTTP_TIMEOUT_MS = 10_000;
+const DEPLOY_TIMEOUT_MS = 5 * MINUTE_MS;
+
+export interface GatewayOptions {
+  /** The gateway's. By default DEADHEAT_URL, or that of the local cluster whose data folder is here. */
+  url?: string;
+  /** By default DEADHEAT_TOKEN, or that local cluster's. */
+  token?: string;
+}
+
+/** What a client needs to go to the services directly. */
+export interface Directions {
+  readonly id: string;
+  readonly root: readonly string[];
+  readonly grpc: string;
+}
+
+/** The calls that only a gateway can answer. */
+export class Gateway {
+  readonly url: URL;
+  readonly token: string;
+  private readonly caller: UnaryCaller;
+
+  constructor(options: GatewayOptions) {
+    const { DEADHEAT_URL, DEADHEAT_TOKEN, DEADHEAT_DATA } = process.env;
+    const given = { url: options.url || DEADHEAT_URL, token: options.token || DEADHEAT_TOKEN };
+    const local =
+      given.url && given.token ? undefined : DEADHEAT_DATA ? readClusterFile(DEADHEAT_DATA) : findClusterFile('.');
+    const url = given.url || local?.url;
+    if (!url)
+      throw new DeadheatError(
+        'UNAVAILABLE',
+        'No cluster was found. Start one here with `deadheat up`, or set DEADHEAT_URL and DEADHEAT_TOKEN.',
+      );
+    this.url = parseUrl(url);
+    // A local cluster's token goes to that cluster alone.
+    const isLocal = local && new URL(local.url).origin === this.url.origin.replace('localhost', '127.0.0.1');
+    const token = given.token || (isLocal ? local.token : undefined);
+    if (!token)
+      throw new DeadheatError('UNAUTHENTICATED', `There is no token for ${this.url.origin}. Set DEADHEAT_TOKEN.`);
+    this.token = checkTokenForm(token);
+    this.caller = new UnaryCaller(token);
+  }
+
+  /** The gateway may know itself by another name than the one that reaches it from here. */
+  async directions(): Promise<Directions> {
+    const directions = await this.get<Directions>('v1/cluster');
+    return { ...directions, grpc: joinAddress(this.url.hostname, portOf(directions.grpc)) };
+  }
+
+  status(): Promise<Status> {
+    return this.get('v1/status');
+  }
+
+  async deploy(bundle: Buffer): Promise<DeployResponse> {
+    return this.caller.call((await this.directions()).grpc, GridServiceService.deploy, { bundle }, DEPLOY_TIMEOUT_MS);
+  }
+
+  async undeploy(name: string, purge: boolean): Promise<void> {
+    await this.caller.call(
+      (await this.directions()).grpc,
+      GridServiceService.undeploy,
+      { name, purge },
+      DEPLOY_TIMEOUT_MS,
+    );
+  }
+
+  close(): void {
+    this.caller.close();
+  }
+
+  private async get<T>(path: string): Promise<T> {
+    let response: Response;
+    let body: unknown;
+    try {
+      const headers = { authorization: `Bearer ${this.token}` };
+      response = await fetch(new URL(path, this.url), {
+        headers,
+        redirect: 'error',
+        signal: AbortSignal.timeout(HTTP_TIMEOUT_MS),
+      });
+      body = await response.json();
+    } catch (error) {
+      const cause = messageOf((error as Error).cause ?? error);
+      throw new DeadheatError(
+        'UNAVAILABLE',
+        `No gateway answers at ${this.url.origin}: ${cause}. Start one with \`deadheat up\`, or check DEADHEAT_URL.`,
+      );
+    }
+    if (!response.ok) throw fromFailure(body as Failure);
+    return body as T;
+  }
+}
+
+function parseUrl(url: string): URL {
+  const full = `${url.includes('://') ? '' : 'http://'}${url}${url.endsWith('/') ? '' : '/'}`;
+  if (URL.canParse(full) && /^https?:/.test(full)) return new URL(full);
+  throw new DeadheatError('INVALID_ARGUMENT', "The gateway's URL is not valid. It looks like http://127.0.0.1:7420.");
+}

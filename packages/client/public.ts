@@ -1,0 +1,27 @@
+// All that `import … from 'deadheat'` gives.
+export type { Duration } from '../protocol/duration.js';
+export { DeadheatError, type ErrorCode } from '../protocol/errors.js';
+export type { DeployResponse } from '../protocol/generated/deadheat/v1/grid.js';
+export type { QueueDescription } from '../protocol/generated/deadheat/v1/queue.js';
+export { type Codec, codecs } from '../sdk/codec.js';
+export { type Context, defineHandler, type EmitOptions, type Handler, type HandlerOptions } from '../sdk/handler.js';
+export {
+  type CleaningOptions,
+  defineQueue,
+  type NewRecord,
+  type Queue,
+  type QueueOptions,
+  type QueueRecord,
+} from '../sdk/queue.js';
+export { defineSink, type Sink, type SinkOptions } from '../sdk/sink.js';
+export { type Sql, sql } from '../sdk/sql.js';
+export { type Client, connect, type QueueRef, type Versioned, type WriteOptions } from './client.js';
+export type { ConnectOptions } from './connection.js';
+export type { ConsumeOptions } from './consume.js';
+export type { GroupDescription } from './group-admin.js';
+export type { StateEntry } from './handler-state.js';
+export type { Pushed } from './push-at.js';
+export type { Position } from './spread.js';
+export type { From } from './start-offset.js';
+export type { Status } from './status.js';
+export type { Table } from './table.js';

@@ -1,0 +1,81 @@
+import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { fromBinary, toBinary } from '@bufbuild/protobuf';
+import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
+import { Server, ServerCredentials, ServerInterceptingCall, type ServerInterceptor } from '@grpc/grpc-js';
+import { ReflectionService } from '@grpc/reflection';
+import { HealthImplementation } from 'grpc-health-check';
+import { Lifetime } from '../protocol/lifetime.js';
+import { cannotListen, joinAddress } from './address.js';
+import { tokenCheck } from './auth.js';
+import { GRPC_OPTIONS, toStatus } from './grpc-common.js';
+import { packageFile } from './package-files.js';
+
+const DRAIN_MS_MAX = 3_000;
+
+/** A gRPC port with health checks and reflection. All but the health checks want the token. */
+export class GrpcServer {
+  /** Ends when it starts to drain. */
+  readonly serving = new Lifetime();
+  private readonly server: Server;
+  private readonly health = new HealthImplementation({ '': 'NOT_SERVING' });
+  private readonly names = [''];
+
+  constructor(token: string) {
+    this.server = new Server({ ...GRPC_OPTIONS, interceptors: [authenticate(token)] });
+    this.health.addToServer(this.server);
+    addReflection(this.server);
+  }
+
+  add(...[definition, implementation]: Parameters<Server['addService']>): void {
+    this.server.addService(definition, implementation);
+    this.names.push(Object.values(definition)[0]!.path.split('/')[1]!);
+  }
+
+  /** Gives the port, which is a free one if 0 was asked for. */
+  async listen(host: string, port: number): Promise<number> {
+    const address = joinAddress(host, port);
+    const bind = promisify(this.server.bindAsync.bind(this.server));
+    return bind(address, ServerCredentials.createInsecure()).catch((error) =>
+      Promise.reject(cannotListen(address, error)),
+    );
+  }
+
+  setHealthy(healthy: boolean): void {
+    for (const name of this.names) this.health.setStatus(name, healthy ? 'SERVING' : 'NOT_SERVING');
+  }
+
+  async drain(): Promise<void> {
+    this.setHealthy(false);
+    this.serving.end();
+    await new Promise<unknown>((resolve) => {
+      setTimeout(resolve, DRAIN_MS_MAX).unref();
+      this.server.tryShutdown(resolve);
+    });
+    this.server.forceShutdown();
+  }
+}
+
+function authenticate(token: string): ServerInterceptor {
+  const refusalOf = tokenCheck(token);
+  return (method, call) => {
+    if (method.path.startsWith('/grpc.health.')) return new ServerInterceptingCall(call);
+    return new ServerInterceptingCall(call, {
+      start: (listen) =>
+        listen({
+          onReceiveMetadata(metadata, next) {
+            const refusal = refusalOf(metadata.get('authorization')[0]);
+            if (refusal) call.sendStatus(toStatus(refusal));
+            else next(metadata);
+          },
+        }),
+    });
+  };
+}
+
+/** From buf's descriptors, since those that proto-loader makes break grpcurl on any map field. */
+function addReflection(server: Server): void {
+  const { file } = fromBinary(FileDescriptorSetSchema, readFileSync(packageFile('proto/descriptors.binpb')));
+  const fileDescriptorProtos = file.map((descriptor) => Buffer.from(toBinary(FileDescriptorProtoSchema, descriptor)));
+  new ReflectionService({ all: { fileDescriptorProtos } } as never).addToServer(server);
+}

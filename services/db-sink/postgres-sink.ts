@@ -1,0 +1,92 @@
+import { randomBytes } from 'node:crypto';
+import pg from 'pg';
+import {
+  NO_POSITION,
+  type SinkDatabase,
+  type SinkOutcome,
+  type SinkPosition,
+  type SinkSlot,
+} from '../../packages/engine/sink-database.js';
+import { DeadheatError, messageOf } from '../../packages/protocol/errors.js';
+import { INSTALL } from './schema.js';
+
+const CONNECTIONS_MAX = 6;
+const CONNECT_TIMEOUT_MS = 3_000;
+/** Failures at commit, or of the whole Query, that fewer records might not meet: a constraint, or the timeout. */
+const BLAMES_RECORDS = /^(22|23|57014|P0)/;
+
+/** Runs sinks' steps in one PostgreSQL database. */
+export class PostgresSink implements SinkDatabase {
+  private readonly pool: pg.Pool;
+  private installed = false;
+
+  constructor(
+    private readonly name: string,
+    url: string,
+    private readonly cluster: string,
+    private readonly timeoutMs: number,
+  ) {
+    this.pool = new pg.Pool({
+      connectionString: url,
+      fallback_application_name: 'deadheat-sink',
+      max: CONNECTIONS_MAX,
+      idleTimeoutMillis: 0,
+      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+      query_timeout: timeoutMs + CONNECT_TIMEOUT_MS,
+      keepAlive: true,
+    });
+    // The pool drops an idle connection that breaks, and the next call reports whatever is still wrong.
+    this.pool.on('error', () => {});
+    this.pool.on('connect', (client) => client.on('error', () => {}));
+  }
+
+  async position({ sink, partition }: SinkSlot): Promise<SinkPosition> {
+    const slot = `cluster = ${quoted(this.cluster)} and sink = ${quoted(sink)} and partition = ${partition}`;
+    try {
+      if (!this.installed) await this.pool.query(INSTALL);
+      this.installed = true;
+      const { rows } = await this.pool.query(`select position from deadheat_positions where ${slot}`);
+      return rows[0]?.position ?? NO_POSITION;
+    } catch (error) {
+      throw this.unavailable(error);
+    }
+  }
+
+  async commit(
+    slot: SinkSlot,
+    expected: SinkPosition,
+    next: SinkPosition,
+    statements: readonly string[],
+  ): Promise<SinkOutcome> {
+    const step = JSON.stringify({ cluster: this.cluster, ...slot, expected, next, statements });
+    try {
+      const query = `set local statement_timeout = ${this.timeoutMs}; select deadheat_commit_v1(${quoted(step)}) as result`;
+      const [, { rows }] = (await this.pool.query(query)) as unknown as [
+        unknown,
+        pg.QueryResult<{ result: SinkOutcome }>,
+      ];
+      const { result } = rows[0]!;
+      return result.outcome === 'lost' ? { ...result, position: result.position ?? NO_POSITION } : result;
+    } catch (error) {
+      if (!(error instanceof pg.DatabaseError && BLAMES_RECORDS.test(error.code ?? ''))) throw this.unavailable(error);
+      return { outcome: 'rejected', statement: undefined, message: `${error.message} (${error.code})` };
+    }
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+
+  private unavailable(error: unknown): DeadheatError {
+    return new DeadheatError(
+      'STORE_UNAVAILABLE',
+      `Database ${this.name}: ${messageOf(error)}. Check that it is up, and its --database URL.`,
+    );
+  }
+}
+
+/** A tag that nobody can guess ends only where we end it, so the text needs no escaping. */
+function quoted(text: string): string {
+  const tag = `$q${randomBytes(12).toString('hex')}$`;
+  return tag + text + tag;
+}

@@ -1,0 +1,47 @@
+import { queueService } from '../../packages/api/queue-service.js';
+import { stateService } from '../../packages/api/state-service.js';
+import type { NodeEntry } from '../../packages/client/catalog-entries.js';
+import { Producer } from '../../packages/client/producer.js';
+import { detectFailures } from '../../packages/grid/failure-detector.js';
+import { gatherStatus } from '../../packages/grid/status.js';
+import { Supervisor } from '../../packages/grid/supervisor.js';
+import {
+  GridServiceService,
+  NodeServiceService,
+  type ReportResponse,
+} from '../../packages/protocol/generated/deadheat/v1/grid.js';
+import { LogServiceService } from '../../packages/protocol/generated/deadheat/v1/log.js';
+import { QueueServiceService } from '../../packages/protocol/generated/deadheat/v1/queue.js';
+import { StateServiceService } from '../../packages/protocol/generated/deadheat/v1/state.js';
+import { exchangeService } from '../../packages/runtime/exchange.js';
+import { UnaryCaller } from '../../packages/runtime/grpc-client.js';
+import type { Node } from '../shared/node.js';
+import { gridService } from './grid-service.js';
+import { serveHttp } from './http.js';
+import { proxyLogs } from './log-proxy.js';
+
+const REPORT_TIMEOUT_MS = 1_000;
+
+export async function start(node: Node): Promise<void> {
+  const { server, config } = node;
+  const { serving } = server;
+  const cluster = node.connect();
+  const producer = new Producer(cluster);
+  const caller = new UnaryCaller(config.token);
+  const ask = ({ address }: NodeEntry): Promise<ReportResponse> =>
+    caller.call(address, NodeServiceService.report, {}, REPORT_TIMEOUT_MS);
+  node.onStop(() => caller.close());
+
+  server.add(QueueServiceService, queueService(cluster, producer, serving));
+  server.add(StateServiceService, stateService(cluster, serving));
+  server.add(GridServiceService, gridService(cluster, serving));
+  server.add(LogServiceService, exchangeService(proxyLogs(cluster), serving));
+  await node.listen();
+  const url = await serveHttp({ node, cluster, producer, status: () => gatherStatus(cluster, ask) });
+  await node.join({ url });
+
+  const supervisor = new Supervisor(cluster);
+  node.reports(() => ({ problems: supervisor.problems }));
+  void supervisor.run();
+  void detectFailures(cluster, ask);
+}

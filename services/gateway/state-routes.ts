@@ -1,0 +1,88 @@
+import { isUtf8 } from 'node:buffer';
+import type { FastifyInstance } from 'fastify';
+import { z } from 'zod';
+import { getRegister, swapRegister } from '../../packages/client/named-registers.js';
+import { DeadheatError } from '../../packages/protocol/errors.js';
+import { writeJson } from '../../packages/protocol/json-write.js';
+import { idempotencyKey } from './queue-routes.js';
+import { addRoute, type HttpSurroundings } from './route.js';
+
+const params = z.object({ key: z.string() });
+const conditions = idempotencyKey.extend({
+  'if-match': z
+    .string()
+    .regex(/^(W\/)?"?\d{1,15}"?$/, 'expected an ETag from an earlier response')
+    .optional(),
+  'if-none-match': z.literal('*').optional().describe('Creates the register.'),
+});
+
+export function addStateRoutes(app: FastifyInstance, { cluster: { logs } }: HttpSurroundings): void {
+  addRoute(app, {
+    method: 'GET',
+    url: '/v1/state/:key',
+    summary: "Read a register's value",
+    takes: { params },
+    gives: { 200: 'The value, with its version as the ETag', 404: 'It was never written' },
+    async handle({ params: { key } }, reply) {
+      const { version, value } = await getRegister(logs, { key, withEntries: false });
+      if (!value)
+        throw new DeadheatError(
+          'NOT_FOUND',
+          'This register was never written. Create it with PUT and If-None-Match: *.',
+        );
+      const type = isJson(value) ? 'application/json; charset=utf-8' : 'application/octet-stream';
+      return reply
+        .headers({ etag: `"${version}"`, 'x-content-type-options': 'nosniff' })
+        .type(type)
+        .send(value);
+    },
+  });
+
+  addRoute(app, {
+    method: 'PUT',
+    url: '/v1/state/:key',
+    summary: "Replace a register's value, if it is at the given version",
+    takes: { params, headers: conditions, body: z.unknown() },
+    gives: {
+      200: 'Swapped: { version }',
+      201: 'Created: { version }',
+      412: 'Stale. The ETag is the current version',
+      428: 'No condition was given',
+    },
+    async handle({ params: { key }, headers, body }, reply) {
+      const { 'if-match': etag, 'if-none-match': create, 'idempotency-key': idempotencyKey = '' } = headers;
+      if (!etag === !create) {
+        throw new DeadheatError(
+          'VERSION_NEEDED',
+          'Send either If-Match with the ETag that you read, or If-None-Match: * to create.',
+        );
+      }
+      const expectedVersion = etag ? Number(etag.replace(/\D/g, '')) : 0;
+      const value = Buffer.from(writeJson(body, 'The body'));
+      const { swapped, version } = await swapRegister(logs, {
+        key,
+        expectedVersion,
+        value,
+        entries: [],
+        idempotencyKey,
+      });
+      reply.header('etag', `"${version}"`);
+      if (!swapped)
+        throw new DeadheatError(
+          'STALE_VERSION',
+          `The register is at version ${version}, not ${expectedVersion}. Read it again.`,
+        );
+      return reply.code(create ? 201 : 200).send({ version });
+    },
+  });
+}
+
+/** A gRPC caller may have stored any bytes. */
+function isJson(value: Buffer): boolean {
+  try {
+    JSON.parse(value.toString());
+    return isUtf8(value);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,10 @@
+import { queueService } from '../../packages/api/queue-service.js';
+import { Producer } from '../../packages/client/producer.js';
+import { QueueServiceService } from '../../packages/protocol/generated/deadheat/v1/queue.js';
+import { startLogNode } from '../shared/log-node.js';
+import type { Node } from '../shared/node.js';
+
+export async function start(node: Node): Promise<void> {
+  const cluster = await startLogNode(node, 'queue');
+  node.server.add(QueueServiceService, queueService(cluster, new Producer(cluster), node.server.serving));
+}

@@ -1,0 +1,122 @@
+import { hostname } from 'node:os';
+import type { NodeEntry, Service } from '../../packages/client/catalog-entries.js';
+import type { Cluster } from '../../packages/client/cluster.js';
+import { dialCluster } from '../../packages/client/connection.js';
+import { join, removeNode, stayJoined } from '../../packages/grid/membership.js';
+import { DeadheatError, messageOf } from '../../packages/protocol/errors.js';
+import { NodeServiceService, type ReportResponse } from '../../packages/protocol/generated/deadheat/v1/grid.js';
+import { Lifetime, sleep } from '../../packages/protocol/lifetime.js';
+import { joinAddress } from '../../packages/runtime/address.js';
+import { unary } from '../../packages/runtime/grpc-methods.js';
+import { GrpcServer } from '../../packages/runtime/grpc-server.js';
+import { createLogger, type Logger } from '../../packages/runtime/logger.js';
+import { realWorld } from '../../packages/runtime/world.js';
+
+/** How long a service goes on retrying for a plain caller. */
+export const SERVICE_PATIENCE_MS = 10_000;
+const GOODBYE_MS_MAX = 500;
+
+export interface NodeConfig {
+  readonly service: Service;
+  readonly id: string;
+  readonly host: string;
+  /** The name by which other processes reach it. */
+  readonly advertise: string;
+  readonly grpcPort: number;
+  readonly httpPort: number;
+  readonly token: string;
+  readonly root: readonly string[];
+  readonly labels: Readonly<Record<string, string>>;
+  readonly store: { readonly backend: string; readonly url: string } | undefined;
+  readonly databases: Readonly<Record<string, string>>;
+  /** The id that the root store must have, if it is known. */
+  readonly clusterId: string | undefined;
+}
+
+type Reporter = () => Promise<Partial<ReportResponse>> | Partial<ReportResponse>;
+
+/** What the five services have in common: a gRPC port, a place in the catalog, and an orderly end. */
+export class Node {
+  readonly server: GrpcServer;
+  readonly logger: Logger;
+  address = '';
+  private readonly membership = new Lifetime();
+  private readonly stops: (() => unknown)[] = [];
+  private readonly reporters: Reporter[] = [];
+  private connected: Cluster | undefined;
+  private entry: NodeEntry | undefined;
+
+  constructor(readonly config: NodeConfig) {
+    this.logger = createLogger(config.id);
+    this.server = new GrpcServer(config.token);
+    this.server.add(NodeServiceService, { report: unary(this.server.serving, () => this.report()) });
+  }
+
+  connect(root: readonly string[] = this.config.root): Cluster {
+    if (root.length === 0) {
+      throw new DeadheatError(
+        'INVALID_ARGUMENT',
+        "Give --root, the addresses of the default backend's state-services.",
+      );
+    }
+    this.connected = dialCluster(this.config.token, { root, patienceMs: SERVICE_PATIENCE_MS });
+    return this.connected;
+  }
+
+  async listen(): Promise<void> {
+    const { host, advertise, grpcPort } = this.config;
+    this.address = joinAddress(advertise, await this.server.listen(host, grpcPort));
+  }
+
+  async join(own: Partial<NodeEntry> = {}): Promise<NodeEntry> {
+    const { id, service, labels } = this.config;
+    const entry = { id, service, pid: process.pid, address: this.address, host: hostname(), labels, ...own };
+    await this.whenRootAnswers(() => join(this.connected!, entry));
+    this.entry = entry;
+    void stayJoined(this.connected!, entry, this.membership);
+    return entry;
+  }
+
+  /** Services start in any order, so a root that is not there yet is waited for. */
+  async whenRootAnswers<T>(call: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        if (!(error instanceof DeadheatError && error.retryable)) throw error;
+        this.logger.warn(`Waiting for the root state-service: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  reports(reporter: Reporter): void {
+    this.reporters.push(reporter);
+  }
+
+  /** These run when the port has drained, the last one first. */
+  onStop(stop: () => unknown): void {
+    this.stops.unshift(stop);
+  }
+
+  async stop(): Promise<void> {
+    this.membership.end();
+    if (this.entry) {
+      // If the root is away, a gateway removes the entry later.
+      const goodbye = removeNode(this.connected!, this.entry).catch(() => {});
+      await Promise.race([goodbye, sleep(realWorld, GOODBYE_MS_MAX)]);
+    }
+    await this.server.drain();
+    for (const stop of this.stops) await stop();
+    this.connected?.close();
+  }
+
+  private async report(): Promise<ReportResponse> {
+    const parts = await Promise.all(this.reporters.map((reporter) => reporter()));
+    const problems = [...(this.connected?.logs.problems ?? []), ...parts.flatMap((part) => part.problems ?? [])];
+    return {
+      node: this.config.id,
+      replicas: parts.flatMap((part) => part.replicas ?? []),
+      problems: [...new Set(problems)],
+    };
+  }
+}

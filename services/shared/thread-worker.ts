@@ -1,0 +1,71 @@
+import type { DeploymentEntry } from '../../packages/client/catalog-entries.js';
+import type { Worker } from '../../packages/grid/agent.js';
+import { formatMs } from '../../packages/protocol/duration.js';
+import { sleep } from '../../packages/protocol/lifetime.js';
+import { realWorld } from '../../packages/runtime/world.js';
+import { Thread } from './thread.js';
+import type { WorkerMethods, WorkerSetup } from './worker-main.js';
+
+const REPORT_MS_MAX = 250;
+const STOP_MS_MAX = 3_000;
+const WATCH_MS = 1_000;
+/** A step may run a few records past their time before it looks at the clock. */
+const STUCK_MS_MIN = 10_000;
+
+type Report = Awaited<ReturnType<Worker['report']>>;
+
+/** A worker thread, with a watchdog for code that never gives its event loop back. */
+export class ThreadWorker implements Worker {
+  readonly crashed: Promise<never>;
+  private readonly thread: Thread<WorkerMethods>;
+  private readonly watchdog = setInterval(() => this.watch(), WATCH_MS);
+  private last: Report = { replicas: [], problems: [] };
+  private asking: Promise<unknown> | undefined;
+  private silentMs = 0;
+  private timeoutMs = 60_000;
+
+  constructor(private readonly setup: WorkerSetup) {
+    this.thread = new Thread(new URL('./worker-main.js', import.meta.url), setup);
+    this.crashed = this.thread.ended;
+  }
+
+  async prepare(shards: readonly number[], catalogVersion: number): Promise<void> {
+    this.timeoutMs = Math.max(STUCK_MS_MIN, await this.thread.call('prepare', shards, catalogVersion));
+  }
+
+  run(shards: readonly number[], starts: DeploymentEntry['starts'], catalogVersion: number): Promise<void> {
+    return this.thread.call('run', shards, starts, catalogVersion);
+  }
+
+  async report(): Promise<Report> {
+    await Promise.race([this.ask(), sleep(realWorld, REPORT_MS_MAX)]);
+    if (this.silentMs <= 2 * WATCH_MS) return this.last;
+    return {
+      ...this.last,
+      problems: [`${this.setup.deployment.name} has held its thread for ${formatMs(this.silentMs)}.`],
+    };
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.watchdog);
+    await Promise.race([this.thread.call('stop').catch(() => {}), sleep(realWorld, STOP_MS_MAX)]);
+    await this.thread.terminate('It was stopped.');
+  }
+
+  private ask(): Promise<unknown> {
+    this.asking ??= this.thread.call('report').then(
+      (report) => Object.assign(this, { last: report, silentMs: 0, asking: undefined }),
+      // `crashed` tells of it.
+      () => {},
+    );
+    return this.asking;
+  }
+
+  /** Counts ticks, so that a process that was frozen doesn't blame its worker. */
+  private watch(): void {
+    this.silentMs += WATCH_MS;
+    if (this.silentMs > this.timeoutMs + WATCH_MS)
+      void this.thread.terminate(`It held its thread for over ${formatMs(this.timeoutMs)}.`);
+    else void this.ask();
+  }
+}
