@@ -85,6 +85,8 @@ export class Shard {
         failures = this.blocked ? failures + 1 : 1;
         this.blocked = blockedBy(error, failures, this.intakes, this.committed);
         await this.standBy(version, backoffMs(logs.world, failures, 20, 3_000));
+        // A twin may have gone past whatever failed here.
+        target.doubt?.();
       }
     }
   }

@@ -39,6 +39,10 @@ export class SinkTarget implements Target {
     return { version, generation, cursors: deployment === this.deployment.id ? cursors : {} };
   }
 
+  doubt(): void {
+    this.unsure = true;
+  }
+
   begin(): Work {
     return new SinkWork(this.sink, (cursors, statements) => this.commit(cursors, statements));
   }

@@ -17,6 +17,8 @@ export interface Target {
   /** Rings when the version moves, or `committed` would throw. */
   readonly changes: Bell;
   committed(): Promise<Committed>;
+  /** For a target that doesn't hear of its twins' commits: the next `committed` must go and look. */
+  doubt?(): void;
   /** Starts a step on top of the version that it shows. */
   begin(): Work;
   /** Resolves once the committed step has had all its effects, or a later step has committed. */
