@@ -16,26 +16,30 @@ import { nodesOfShard, reportKey } from './assignment.js';
 const LOAD_MS_MAX = MINUTE_MS;
 const RESULT_KEPT_MS = 10 * MINUTE_MS;
 
-/** Takes a rollout one step further, if it can go further. Anyone may: the first to record a result decides it. */
-export async function advanceRollout(cluster: Cluster, id: string): Promise<void> {
-  const { catalog, world } = cluster;
+/**
+ * Takes a rollout one step further, if it can go further. Anyone may: the first to record a result decides it.
+ * `watchedMs` is how long the caller has known of it, since the deployer's clock and the caller's may disagree.
+ */
+export async function advanceRollout(cluster: Cluster, id: string, watchedMs: number): Promise<void> {
+  const { catalog } = cluster;
   const rollout = catalog.get('rollout', id)!;
   if (rollout.result) {
-    const expired = world.now() - rollout.startedAt > RESULT_KEPT_MS;
+    const expired = watchedMs > RESULT_KEPT_MS;
     if (expired) await catalog.update((edit) => catalog.get('rollout', id) && edit.delete('rollout', id));
     return;
   }
-  const verdict = rollout.accepted ? {} : verdictOn(cluster, rollout);
-  if (!verdict) return;
+  if (!rollout.accepted && !verdictOn(cluster, rollout, watchedMs)) return;
   await catalog.update((edit) => {
     const latest = catalog.get('rollout', id);
     if (!latest || latest.result || latest.accepted) return;
-    edit.set('rollout', id, verdict.failure ? concluded(latest, verdict) : { ...latest, accepted: true });
+    // The caller's catalog may have been behind, and lacked reports.
+    const verdict = verdictOn(cluster, latest, watchedMs);
+    if (verdict) edit.set('rollout', id, verdict.failure ? concluded(latest, verdict) : { ...latest, accepted: true });
   });
   if (catalog.get('rollout', id)?.accepted && !catalog.get('rollout', id)!.result) await activate(cluster, id, rollout);
 }
 
-function verdictOn({ catalog, world }: Cluster, rollout: RolloutEntry): RolloutEntry['result'] {
+function verdictOn({ catalog }: Cluster, rollout: RolloutEntry, watchedMs: number): RolloutEntry['result'] {
   const failure = (message: string): { failure: Failure } => ({ failure: { code: 'DEPLOY_FAILED', message } });
   const nodes = catalog.all('node');
   const expected = rollout.deployments.flatMap((deployment) =>
@@ -44,7 +48,7 @@ function verdictOn({ catalog, world }: Cluster, rollout: RolloutEntry): RolloutE
     ),
   );
   const silent = [...new Set(expected)].filter((key) => !rollout.reports[key]);
-  if (silent.length > 0 && world.now() - rollout.startedAt < LOAD_MS_MAX) return undefined;
+  if (silent.length > 0 && watchedMs < LOAD_MS_MAX) return undefined;
   const errors = [
     ...Object.entries(rollout.reports).flatMap(([key, report]) =>
       report.failure ? [`${key}: ${report.failure.message}`] : [],

@@ -11,6 +11,8 @@ const TICK_MS = 1_000;
 export class Supervisor {
   private readonly failures = new Map<string, string>();
   private readonly busy = new Set<string>();
+  /** When it first saw each rollout, on `world.elapsed()`. */
+  private rolloutsSeenAt = new Map<string, number>();
 
   constructor(private readonly cluster: Cluster) {}
 
@@ -29,7 +31,13 @@ export class Supervisor {
   private look(): void {
     const { cluster } = this;
     const tasks = new Map<string, () => Promise<void>>();
-    for (const id of cluster.catalog.names('rollout')) tasks.set(`deployment ${id}`, () => advanceRollout(cluster, id));
+    const now = cluster.world.elapsed();
+    this.rolloutsSeenAt = new Map(
+      cluster.catalog.names('rollout').map((id) => [id, this.rolloutsSeenAt.get(id) ?? now]),
+    );
+    for (const [id, seenAt] of this.rolloutsSeenAt) {
+      tasks.set(`deployment ${id}`, () => advanceRollout(cluster, id, now - seenAt));
+    }
     for (const id of cluster.catalog.names('chore')) tasks.set(`clean-up ${id}`, () => finishChore(cluster, id));
     for (const deployment of cluster.catalog.all('deployment')) {
       const retiring = deployment.phase === 'stopping' || deployment.phase === 'purging';
