@@ -1,0 +1,353 @@
+import type { Patch } from './bundle.js';
+
+/** A rule taken out of the shipped code. */
+export interface Mutation {
+  readonly name: string;
+  readonly patches: readonly Patch[];
+  /** Parts of the names of the stories in `test/traps` that must fail without the rule. */
+  readonly stories: readonly string[];
+  /** Set where the simulator's faults and workloads don't reach the rule. */
+  readonly storiesOnly?: true;
+}
+
+export const MUTATIONS: readonly Mutation[] = [
+  {
+    name: 'A write is recognised by its value',
+    patches: [['log/push.ts', 'isWrite(frame, token, checksumOf(batch.bytes))', 'frame.batch.equals(batch.bytes)']],
+    stories: ['push equal records'],
+  },
+  {
+    name: 'A retried swap reads as lost',
+    patches: [['log/push.ts', 'return own ?', 'return false ?']],
+    stories: ['retried after a lost reply'],
+  },
+  {
+    name: 'A duplicate is acknowledged before its original commits',
+    patches: [
+      [
+        'log/log.ts',
+        'const answer = change.apply(draft);',
+        `const before = draft.stored; const answer = change.apply(draft);
+         if (draft.changed && draft.stored === before) resolve(answer);`,
+      ],
+    ],
+    stories: ['a duplicate is not acknowledged'],
+  },
+  {
+    name: 'A write is acknowledged before it is durable',
+    patches: [['log/log.ts', '// Every answer rests', 'if (draft.changed) for (const answer of answers) answer(); //']],
+    stories: ['loses no acknowledged record', 'fails in the store'],
+  },
+  {
+    name: 'A commit that lost its race counts as done',
+    patches: [['log/log.ts', 'draft.toCommit(version)))) return false;', 'draft.toCommit(version)))) return true;']],
+    stories: ['reverse of the order'],
+  },
+  {
+    name: "A log does not remember its writers' sequences",
+    patches: [
+      [
+        'log/append.ts',
+        'writers: writers.filter((one) => one !== evicted),',
+        'writers: writers.filter((one) => one.permanent),',
+      ],
+    ],
+    stories: ['1,000 appends'],
+  },
+  {
+    name: 'A sequence with other bytes counts as a duplicate',
+    patches: [['log/append.ts', ' && writer.checksum === checksum', '']],
+    stories: ['comes again with other bytes'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A producer that gave up keeps its writer id',
+    patches: [
+      ['client/partition-writer.ts', 'this.token = this.newWriter();\n        this.endSeenAt', 'this.endSeenAt'],
+    ],
+    stories: ['goes on as a new writer'],
+  },
+  {
+    name: 'A forgotten writer looks new',
+    patches: [['log/append.ts', 'after < head.writerFloor', 'false']],
+    stories: ["a forgotten writer's retry"],
+  },
+  {
+    name: 'A shard is forgotten like any writer',
+    patches: [['log/append.ts', 'writers.filter(({ permanent }) => !permanent)', 'writers']],
+    stories: ['a shard is never forgotten'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A retry picks its own partition and timestamps',
+    patches: [
+      [
+        'client/idempotency.ts',
+        'new Spread(format.entry, records, pin)',
+        'new Spread(format.entry, records, defaults)',
+      ],
+    ],
+    stories: ['a retry with an idempotency key'],
+  },
+  {
+    name: 'A cache answers for gaps and conflicts',
+    patches: [['log/log.ts', 'await this.swapIn(draft) : checked', 'await this.swapIn(draft) : true']],
+    stories: ['missed every hint'],
+  },
+  {
+    name: 'A cache answers for the end of the log',
+    patches: [['log/log-server.ts', '(await log.load()).head', 'log.head ?? (await log.load()).head']],
+    stories: ['missed every hint'],
+  },
+  {
+    name: 'A late request takes a released hold again',
+    patches: [['log/holds.ts', 'epoch !== draft.head.holdEpoch || ', '']],
+    stories: ['delivered again much later'],
+  },
+  {
+    name: 'A cursor is not checked against the history',
+    patches: [
+      ['log/read.ts', 'if (link === undefined) return true;', 'return true;'],
+      ['log/read.ts', 'offset > head.end || !linksUp', '!linksUp'],
+      ['log/push.ts', 'offset > end || (request.link ?? link) !== link', 'false'],
+    ],
+    stories: ['its input has lost commits', 'its state has lost commits'],
+    storiesOnly: true,
+  },
+  {
+    name: "A gap in a shard's sequence is accepted",
+    patches: [['log/append.ts', 'token.sequence !== last + 1', 'false']],
+    stories: ['its output has lost commits'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Stored checksums are not checked',
+    patches: [['log/envelope.ts', ' || bytes.readUInt32LE(1) !== crc32(body)', '']],
+    stories: ['a flipped bit'],
+    storiesOnly: true,
+  },
+  {
+    name: "Retention forgets a log's writers",
+    patches: [
+      [
+        'log/cleaner/retention.ts',
+        'start: Math.max(current.start, offset),',
+        'start: Math.max(current.start, offset), writers: [],',
+      ],
+    ],
+    stories: ['a late replica cannot write again'],
+  },
+  {
+    name: 'A log that has wholly expired starts again at 0',
+    patches: [
+      [
+        'log/cleaner/retention.ts',
+        'compactedBytes: Math.max(0,',
+        `...(Math.min(start, chunk.through) === current.end && { start: 0, end: 0, active: { ...current.active, start: 0 } }),
+         compactedBytes: Math.max(0,`,
+      ],
+    ],
+    stories: ['offsets continue'],
+  },
+  {
+    name: 'Cached batches outlive a cleaning',
+    patches: [['log/log.ts', 'head?.cleanings !== this.head?.cleanings || ', '']],
+    stories: ["a service's cache does not serve"],
+  },
+  {
+    name: 'The head is read apart from the blobs',
+    patches: [
+      [
+        'log/read.ts',
+        'await log.load({ after: cursor?.offset ?? 0, bytesMax })',
+        '{ ...(await log.load({ after: cursor?.offset ?? 0, bytesMax })), head: (await log.load()).head }',
+      ],
+    ],
+    stories: ['come from one instant'],
+  },
+  {
+    name: 'The cleaner goes on past a failed commit, so a tombstone can go before its value',
+    patches: [
+      [
+        'log/cleaner/sweep.ts',
+        'await commit(pass, plan, chunk, after, cleanings)',
+        "await commit(pass, plan, chunk, after, cleanings).catch(() => 'done')",
+      ],
+    ],
+    stories: ['deleted keys stay deleted'],
+  },
+  {
+    name: 'A reader that missed a tombstone is not told',
+    patches: [['log/read.ts', 'head.tombstoneHorizon > Math.max(offset, cursor.compactedSeen ?? Infinity)', 'false']],
+    stories: ['longer than tombstones live'],
+  },
+  {
+    name: 'A half-read compacted log counts as a state',
+    patches: [['log/read.ts', 'wholeFrom: head.wholeFrom', 'wholeFrom: 0']],
+    stories: ['compacted while it loads'],
+  },
+  {
+    name: 'The cleaner checks holds only before its pass',
+    patches: [['log/cleaner/sweep.ts', 'cleanableBelow(head) < plan.below || ', '']],
+    stories: ["between the cleaner's check and its delete"],
+  },
+  {
+    name: "Two cleaners overwrite each other's work",
+    patches: [['log/cleaner/sweep.ts', 'head.cleanings !== cleanings', 'false']],
+    stories: [],
+  },
+  {
+    name: "The cleaner's failures are swallowed",
+    patches: [['log/cleaner/cleaner.ts', "!hasCode(error, 'LOG_DELETED', 'CANCELLED')", 'false']],
+    stories: ['a pass of the cleaner that fails'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Registers are not compacted',
+    patches: [['protocol/policy.ts', 'compact: true', 'compact: false']],
+    stories: ["loads the state's size"],
+    storiesOnly: true,
+  },
+  {
+    name: 'A step that is too large is not halved',
+    patches: [
+      ['engine/shard.ts', 'error.index ?? attempt.records >>> 1', 'error.index ?? 0'],
+      ['engine/shard.ts', 'this.recordsMax = Math.max(1, fewer)', 'void 0'],
+    ],
+    stories: ['too large is halved'],
+    storiesOnly: true,
+  },
+  {
+    name: "A step whose parent lost is committed on the winner's",
+    patches: [['engine/attempt.ts', 'if (this.overtaken) return false;\n      this.sentAt', 'this.sentAt']],
+    stories: ['computed on one version'],
+  },
+  {
+    name: 'A step replaces an outbox that is not yet published',
+    patches: [['engine/attempt.ts', 'await this.plan.target.settled();', '']],
+    stories: [],
+  },
+  {
+    name: 'A step waits for every input',
+    patches: [['engine/shard.ts', '!this.intakes.some(', '!this.intakes.every(']],
+    stories: ['an idle input'],
+  },
+  {
+    name: 'An outbox is published only by the next step',
+    patches: [['engine/publication.ts', 'void this.finish().catch(publisher.onFailure)', 'undefined']],
+    stories: ['feeds its own input', 'a month later'],
+  },
+  {
+    name: "A step takes its replica's time",
+    patches: [['engine/handler-work.ts', 'Math.max(now, this.before.time)', 'now']],
+    stories: ['time does not go back'],
+  },
+  {
+    name: 'A replica that throws does not back off',
+    patches: [['engine/shard.ts', 'backoffMs(logs.world, failures, 20, 3_000)', '1']],
+    stories: ['a broken replica backs off'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A record that throws is skipped',
+    patches: [['engine/attempt.ts', 'throw new RecordFault(error, this.records);', 'index++;']],
+    stories: ['being retried at shutdown'],
+  },
+  {
+    name: 'emit encodes its value when the handler returns',
+    patches: [
+      [
+        'engine/handler-work.ts',
+        'this.#open().outbox.add(queue?.name, value, options, this.#record);',
+        '{ (this.emitted ??= []).push([queue.name, value, options]); };',
+      ],
+      [
+        'engine/handler-work.ts',
+        'this.#work = undefined;',
+        'for (const one of this.emitted ?? []) this.#work.outbox.add(...one, this.#record);',
+      ],
+    ],
+    stories: ['emit captures'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Unchecked values are decoded as one array',
+    patches: [['client/decode-records.ts', '!(batch.flags & ALL_JSON) || ', '']],
+    stories: ['malformed values'],
+    storiesOnly: true,
+  },
+  {
+    name: "A queue's logs are named after the queue",
+    patches: [
+      ['client/queue-admin.ts', 'planQueue(cluster, declared, world.randomId())', 'planQueue(cluster, declared, name)'],
+    ],
+    stories: ['deleted and made again'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Undeploy releases holds without sealing',
+    patches: [['grid/retirement.ts', 'await seal(cluster, log, generation);', ';']],
+    stories: ['undeploy publishes the last outbox'],
+  },
+  {
+    name: 'Old code goes on after newer code',
+    patches: [['engine/shard.ts', 'if (committed.generation > generation) return;', '']],
+    stories: ['fences old code off'],
+  },
+  {
+    name: 'New code commits no empty step',
+    patches: [['engine/shard.ts', 'if (committed.generation < generation) return this.race(committed, 0);', '']],
+    stories: ['fences old code off'],
+  },
+  {
+    name: 'A rollout goes ahead though a node failed to load it',
+    patches: [['grid/rollout.ts', 'errors.length > 0 ?', 'false ?']],
+    stories: ['runs on if it has not'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A runner keeps the shards that it first had',
+    patches: [['grid/agent.ts', 'shards.join() === running', "running !== ''"]],
+    stories: ['runners come and go'],
+    storiesOnly: true,
+  },
+  {
+    name: "A sink that fails does not look for its twin's progress",
+    patches: [['engine/shard.ts', 'target.doubt?.();', '']],
+    stories: ['a sink that thaws'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A call waits for its first service to fail',
+    patches: [
+      [
+        'client/hedged-call.ts',
+        'if (address !== undefined && isLongRunning(this.request)) return;',
+        'if (address !== undefined) return;',
+      ],
+    ],
+    stories: ['of every kind freezes'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A replica that is behind does not skip to the committed position',
+    patches: [
+      ['engine/intake.ts', ' || offset > this.reader.cursor!.offset', ''],
+      ['engine/attempt.ts', 'if (this.overtaken) return false;\n      this.sentAt', 'this.sentAt'],
+    ],
+    stories: ['thaws after a minute'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Each step asks the root register',
+    patches: [
+      [
+        'engine/handler-target.ts',
+        'begin(): Work {',
+        'async committed() { await this.cluster.catalog.catchUp(); return super.committed(); }\nbegin(): Work {',
+      ],
+    ],
+    stories: ['outage of the root register'],
+    storiesOnly: true,
+  },
+];

@@ -1,0 +1,26 @@
+import { expect, test } from 'vitest';
+import { CRAMPED } from './cramped.js';
+import { runSeed } from './run-seed.js';
+import { describeFailure, search } from './search.js';
+
+const SECONDS = process.env.CI === 'true' ? 60 : 6;
+
+test.each([
+  { sizes: 'shipped', cramped: false, share: 2 / 3 },
+  { sizes: 'cramped', cramped: true, share: 1 / 3 },
+])('every guarantee holds under simulated faults, with $sizes sizes', async ({ cramped, share }) => {
+  const { failed } = await search({ seconds: SECONDS * share, patches: cramped ? CRAMPED : [] });
+  expect(failed && describeFailure(failed, cramped)).toBeUndefined();
+});
+
+test('a seed gives the same trace every time, in this process and in the command', async () => {
+  const traces: (readonly string[])[] = [];
+  await search({ seeds: 24, traces: true, onVerdict: ({ trace }) => traces.push(trace) });
+
+  for (let seed = 24; seed >= 1; seed--) {
+    const trace: string[] = [];
+    await runSeed(seed, (line) => trace.push(line));
+    expect(trace.length).toBeGreaterThan(50);
+    expect(trace).toEqual(traces[seed - 1]);
+  }
+});

@@ -1,0 +1,50 @@
+import {
+  NO_POSITION,
+  type SinkDatabase,
+  type SinkOutcome,
+  type SinkPosition,
+  type SinkSlot,
+} from '../../../packages/engine/sink-database.js';
+import type { Process } from './process.js';
+import { pickMishap, remoteCall, remoteCommit } from './remote-call.js';
+import type { Simulation } from './simulation.js';
+
+/** A database with one table. A statement inserts the one value that it quotes. */
+export class FakeSinkDatabase {
+  readonly rows: string[] = [];
+  onRow: ((row: string) => void) | undefined;
+  refuses: ((row: string) => boolean) | undefined;
+  private readonly positions = new Map<string, SinkPosition>();
+
+  constructor(private readonly sim: Simulation) {}
+
+  connect(process: Process): SinkDatabase {
+    const { sim } = this;
+    return {
+      position: (slot) => remoteCall(sim, process, () => this.position(slot), pickMishap(sim, process)),
+      commit: (...transaction) =>
+        remoteCommit(sim, process, () => this.commit(...transaction), pickMishap(sim, process)),
+    };
+  }
+
+  position({ sink, partition }: SinkSlot): SinkPosition {
+    return this.positions.get(`${sink} ${partition}`) ?? NO_POSITION;
+  }
+
+  private commit(slot: SinkSlot, expected: SinkPosition, next: SinkPosition, texts: readonly string[]): SinkOutcome {
+    const position = this.position(slot);
+    if (position.version !== expected.version) return { outcome: 'lost', position };
+    const rows = texts.map((text) => text.split("'")[1]!);
+    const refused = rows.findIndex((row) => this.refuses?.(row));
+    if (refused >= 0) {
+      const statement = this.sim.random.chance(0.5) ? refused : undefined;
+      return { outcome: 'rejected', statement, message: `Row ${rows[refused]} breaks a constraint.` };
+    }
+    this.sim.trace?.(`the database commits ${JSON.stringify({ slot, next, rows })}`);
+    this.sim.check(next.generation >= position.generation, () => `Old code of sink ${slot.sink} followed newer code.`);
+    this.positions.set(`${slot.sink} ${slot.partition}`, next);
+    this.rows.push(...rows);
+    for (const row of rows) this.onRow?.(row);
+    return { outcome: 'won' };
+  }
+}
