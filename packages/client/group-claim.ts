@@ -52,7 +52,7 @@ export class Claim {
     if (this.committing || cursor.offset === this.committedOffset) return;
     this.committing = true;
     void sleep(this.logs.world, COMMIT_EVERY_MS, this.reading)
-      .then(() => this.reading.ended || this.commit())
+      .then(() => (this.reading.ended ? undefined : this.commit()))
       // The next commit covers this one, and the last is awaited.
       .catch(() => {})
       .finally(() => {

@@ -16,22 +16,26 @@ export interface LocalClusterFile {
   readonly ports: Readonly<Record<string, number>>;
 }
 
+export function clusterFilePath(folder: string): string {
+  return join(folder, FILE);
+}
+
 export function writeClusterFile(folder: string, content: LocalClusterFile): void {
   // The file holds the token, which must not end up in a repository.
   if (!existsSync(join(folder, '.gitignore')))
     writeFileSync(join(folder, '.gitignore'), `.gitignore\n${FILE}\nstores/\n`);
   writeFileSync(join(folder, `${FILE}.new`), `${JSON.stringify(content, null, 2)}\n`, { mode: 0o600, flush: true });
-  renameSync(join(folder, `${FILE}.new`), join(folder, FILE));
+  renameSync(join(folder, `${FILE}.new`), clusterFilePath(folder));
 }
 
 /** Another user's file is ignored: it could lead this user's code and records anywhere. */
 export function readClusterFile(folder: string): LocalClusterFile | undefined {
   try {
-    const { uid } = statSync(join(folder, FILE));
-    return uid === (process.getuid?.() ?? uid) ? JSON.parse(readFileSync(join(folder, FILE), 'utf8')) : undefined;
+    const { uid } = statSync(clusterFilePath(folder));
+    return uid === (process.getuid?.() ?? uid) ? JSON.parse(readFileSync(clusterFilePath(folder), 'utf8')) : undefined;
   } catch (error) {
     if (error instanceof SyntaxError)
-      throw new DeadheatError('CORRUPT', `${join(folder, FILE)} is not JSON. Delete it.`);
+      throw new DeadheatError('CORRUPT', `${clusterFilePath(folder)} is not JSON. Delete it.`);
     return undefined;
   }
 }

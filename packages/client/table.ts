@@ -1,5 +1,5 @@
 import { Bell } from '../protocol/bell.js';
-import { type DeadheatError, hasCode, toDeadheatError } from '../protocol/errors.js';
+import { DeadheatError, hasCode, toDeadheatError } from '../protocol/errors.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import { partitionOf } from '../protocol/partition.js';
 import { decodeRecords } from './decode-records.js';
@@ -15,9 +15,11 @@ export class Table<T = unknown> implements Iterable<[string, T]> {
   readonly #logs: Logs;
   readonly #parts: Part[];
   readonly #progress = new Bell();
+  readonly #follows: boolean;
   #failure: DeadheatError | undefined;
 
   constructor(logs: Logs, format: QueueFormat, follow: boolean) {
+    this.#follows = follow;
     this.#logs = logs.within(new Lifetime(logs.lifetime));
     const reading = follow ? this.#logs.within(this.#logs.lifetime, Infinity) : this.#logs;
     this.#parts = format.entry.backends.map((_, partition) => new Part(format, partition));
@@ -31,6 +33,8 @@ export class Table<T = unknown> implements Iterable<[string, T]> {
 
   /** Resolves once it shows every record that was stored before the call. For a table that follows its queue. */
   async caughtUp(): Promise<void> {
+    if (!this.#follows)
+      throw new DeadheatError('INVALID_ARGUMENT', 'Only a table made with { follow: true } catches up.');
     const ends = await Promise.all(this.#parts.map(({ log }) => this.#logs.call(log, 'describe', {}))).catch((error) =>
       Promise.reject(this.#failure ?? error),
     );
@@ -40,6 +44,7 @@ export class Table<T = unknown> implements Iterable<[string, T]> {
   /** Resolves once it has been built. */
   static async loaded<T>(table: Table<T>): Promise<Table<T>> {
     await table.#reach(table.#parts.map(() => 0));
+    if (!table.#follows) table.close();
     return table;
   }
 

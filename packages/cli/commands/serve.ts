@@ -1,0 +1,119 @@
+import { hostname } from 'node:os';
+import { Argument, type Command } from 'commander';
+import type { Node, NodeConfig } from '../../../services/shared/node.js';
+import { SERVICES, type Service } from '../../client/catalog-entries.js';
+import { DeadheatError, type Failure, toFailure } from '../../protocol/errors.js';
+import { checkName } from '../../protocol/names.js';
+import { LOOPBACK } from '../../runtime/address.js';
+import { checkTokenForm } from '../../runtime/auth.js';
+import { list, port, repeated } from '../flags.js';
+import { pairs, wrongUsage } from '../pairs.js';
+import { aborted, stopSignal } from '../signals.js';
+
+export const DEFAULT_HTTP_PORT = 7420;
+
+/** What a service tells the process that forked it. */
+export type StartMessage = { readonly failure?: Failure };
+
+const MAINS: Record<Service, () => Promise<{ start(node: Node): Promise<void> }>> = {
+  'queue-service': () => import('../../../services/queue-service/main.js'),
+  'state-service': () => import('../../../services/state-service/main.js'),
+  'handler-runner': () => import('../../../services/handler-runner/main.js'),
+  'db-sink': () => import('../../../services/db-sink/main.js'),
+  gateway: () => import('../../../services/gateway/main.js'),
+};
+
+interface Flags {
+  id?: string;
+  host: string;
+  advertise?: string;
+  port?: number;
+  grpcPort: number;
+  root?: string[];
+  store?: string;
+  database?: string[];
+  label?: string[];
+}
+
+export function addServe(program: Command): void {
+  program
+    .command('serve')
+    .description('run one service of a cluster, with the token in DEADHEAT_TOKEN')
+    .addArgument(new Argument('<service>').choices(SERVICES))
+    .option('--root <addresses>', "the default backend's state-services, with commas between (or DEADHEAT_ROOT)", list)
+    .option('--store <name=url>', "a queue-service's or state-service's backend (or DEADHEAT_STORE)")
+    .option('--database <name=url>', "a db-sink's database; repeatable (or DEADHEAT_DATABASES, one a line)", repeated)
+    .option('--host <host>', 'the interface to listen on', LOOPBACK)
+    .option('--advertise <host>', 'the name by which other processes reach this one')
+    .option('--port <port>', `its gRPC port (a free one), or a gateway's HTTP port (${DEFAULT_HTTP_PORT})`, port)
+    .option('--grpc-port <port>', "a gateway's gRPC port", port, 0)
+    .option('--id <name>', 'its name in the cluster; keep it across restarts')
+    .option('--label <name=value>', 'such as zone=a, which keeps twins apart; repeatable', repeated)
+    .action((service: Service, flags: Flags) => serve(configOf(service, flags)));
+}
+
+function configOf(service: Service, flags: Flags): NodeConfig {
+  const {
+    DEADHEAT_TOKEN,
+    DEADHEAT_ROOT = '',
+    DEADHEAT_STORE,
+    DEADHEAT_DATABASES = '',
+    DEADHEAT_CLUSTER_ID,
+  } = process.env;
+  if (!DEADHEAT_TOKEN) {
+    throw new DeadheatError(
+      'UNAUTHENTICATED',
+      'Set DEADHEAT_TOKEN to a long random secret, the same for every service of the cluster.',
+    );
+  }
+  const hasStore = service === 'queue-service' || service === 'state-service';
+  if (flags.store && !hasStore) throw wrongUsage(`a ${service} has no --store.`);
+  if (flags.database && service !== 'db-sink') throw wrongUsage(`a ${service} has no --database.`);
+  const storeText = flags.store ?? DEADHEAT_STORE;
+  const [store] = Object.entries(pairs('--store', hasStore && storeText ? [storeText] : []));
+  const id = flags.id ?? `${service}-${hostname().slice(0, 60)}-${flags.port || process.pid}`;
+  checkName(id, 'node');
+  return {
+    service,
+    id,
+    host: flags.host,
+    advertise: flags.advertise ?? (['0.0.0.0', '::'].includes(flags.host) ? hostname() : flags.host),
+    grpcPort: service === 'gateway' ? flags.grpcPort : (flags.port ?? flags.grpcPort),
+    httpPort: flags.port ?? DEFAULT_HTTP_PORT,
+    token: checkTokenForm(DEADHEAT_TOKEN),
+    root: flags.root ?? list(DEADHEAT_ROOT),
+    labels: pairs('--label', flags.label),
+    store: store && { backend: store[0], url: store[1] },
+    databases:
+      service === 'db-sink'
+        ? pairs('--database', flags.database ?? DEADHEAT_DATABASES.split('\n').filter(Boolean))
+        : {},
+    clusterId: DEADHEAT_CLUSTER_ID || undefined,
+  };
+}
+
+async function serve(config: NodeConfig): Promise<void> {
+  // A service that was forked goes when its parent does, however that ends.
+  const orphaned = new Promise((resolve) =>
+    process.connected === false ? resolve(undefined) : process.once('disconnect', resolve),
+  );
+  const stop = Promise.race([aborted(stopSignal()), orphaned]);
+  const tellParent = (message: StartMessage): Promise<unknown> => new Promise((sent) => process.send!(message, sent));
+  const [{ Node }, main] = await Promise.all([import('../../../services/shared/node.js'), MAINS[config.service]()]);
+  const node = new Node(config);
+  const start = async (): Promise<void> => {
+    await main.start(node);
+    node.server.setHealthy(true);
+    node.logger.info({ address: node.address }, `${config.service} is ready`);
+    if (process.send) await tellParent({});
+  };
+  try {
+    await Promise.race([start(), stop]);
+    await stop;
+  } catch (error) {
+    if (!process.send) throw error;
+    await tellParent({ failure: toFailure(error) });
+  } finally {
+    await node.stop();
+  }
+}

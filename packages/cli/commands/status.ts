@@ -1,0 +1,90 @@
+import type { Command } from 'commander';
+import type { DeploymentStatus, Status } from '../../client/status.js';
+import { formatMs } from '../../protocol/duration.js';
+import type { Blocked } from '../../protocol/generated/deadheat/v1/grid.js';
+import { plural } from '../../protocol/text.js';
+import { indent, show, table } from '../output.js';
+
+export function addStatus(program: Command): void {
+  program
+    .command('status')
+    .description('show the nodes, queues and deployments, and anything that is blocked')
+    .action(async () => {
+      // The gateway alone is asked, so this works while the root is away.
+      const { Gateway } = await import('../../client/gateway.js');
+      await show(program.opts().json, await new Gateway({}).status(), describeStatus);
+    });
+}
+
+function describeStatus({ nodes, queues, deployments, problems }: Status): string {
+  const nodeRows = nodes.map(({ id, service, pid, address, url, up }) => [
+    id,
+    service,
+    String(pid),
+    address,
+    up ? 'up' : 'DOWN',
+    url ?? '',
+  ]);
+  const queueRows = queues.map(({ name, partitions, records, backends }) => [
+    name,
+    partitions,
+    records,
+    backends.join(', '),
+  ]);
+  const troubles = [
+    ...problems,
+    ...nodes.flatMap((node) => node.problems.map((problem) => `${node.id}: ${problem}`)),
+    ...queues.flatMap(({ name, stuckHolds }) =>
+      stuckHolds.map(
+        (hold) =>
+          `Cleaning of queue ${name}, partition ${hold.partition}, is held back by ${hold.name}, stuck at offset ${hold.offset} for ${formatMs(hold.idleMs)}.`,
+      ),
+    ),
+    ...deployments.flatMap(blockedShards),
+  ];
+  return [
+    table(['NODE', 'SERVICE', 'PID', 'GRPC', 'STATE', 'HTTP'], nodeRows),
+    queues.length > 0 ? table(['QUEUE', 'PARTITIONS', 'RECORDS', 'BACKENDS'], queueRows) : 'No queues.',
+    deployments.length > 0
+      ? table(['DEPLOYMENT', 'SHARD', 'STATE', 'STORE', 'LAG', 'STEPS WON'], deployments.flatMap(shardRows))
+      : 'Nothing is deployed.',
+    ...troubles,
+  ].join('\n\n');
+}
+
+function shardRows({ kind, name, phase, shards }: DeploymentStatus): (string | number | null)[][] {
+  if (phase !== 'running') return [[`${kind} ${name}`, '', phase, '', '', '']];
+  return shards.map(({ shard, store, lag, replicas }) => {
+    const up = replicas.filter((replica) => replica.up);
+    const state = up.length === 0 ? 'starting' : up.every(({ blocked }) => blocked) ? 'BLOCKED' : 'running';
+    return [
+      `${kind} ${name}`,
+      shard,
+      state,
+      store,
+      lag,
+      replicas.map(({ node, up, won }) => `${node} ${up ? won : '?'}`).join(', '),
+    ];
+  });
+}
+
+/** Twins that fail alike are shown once. */
+function blockedShards({ kind, name, shards }: DeploymentStatus): string[] {
+  return shards.flatMap(({ shard, replicas }) => {
+    const failing = replicas.filter(({ blocked }) => blocked);
+    const distinct = new Map(failing.map(({ blocked }) => [blocked!.message, blocked!]));
+    return [...distinct.values()].map((blocked) => {
+      const nodes = failing.filter((replica) => replica.blocked!.message === blocked.message).map(({ node }) => node);
+      return `Shard ${shard} of ${kind} ${name} is blocked on ${nodes.join(' and ')}, after ${plural(blocked.tries, 'attempt')}:\n${indent(describeBlocked(blocked))}`;
+    });
+  });
+}
+
+function describeBlocked({ code, message, stack, record }: Blocked): string {
+  const frames = stack.split('\n').filter((line) => /^\s+at /.test(line));
+  const culprit = record && [
+    `Record: queue ${record.queue}, partition ${record.partition}, offset ${record.offset}, key ${JSON.stringify(record.key ?? null)}`,
+    `Value: ${record.value ?? 'null'}`,
+  ];
+  return [`${code}: ${message}`, ...frames, ...(culprit ?? [])].join('\n');
+}

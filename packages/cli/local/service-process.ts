@@ -1,0 +1,79 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { DeadheatError, fromFailure, messageOf } from '../../protocol/errors.js';
+import { backoffMs, Lifetime, sleep } from '../../protocol/lifetime.js';
+import { packageFile } from '../../runtime/package-files.js';
+import { realWorld } from '../../runtime/world.js';
+import type { StartMessage } from '../commands/serve.js';
+
+const STOP_MS_MAX = 8_000;
+
+/** One `deadheat serve`, started again on the same port whenever it dies. */
+export class ServiceProcess {
+  private child: ChildProcess | undefined;
+  private exited: Promise<string> = Promise.resolve('');
+  private readonly wanted = new Lifetime();
+
+  constructor(
+    readonly id: string,
+    private readonly args: readonly string[],
+    private readonly env: () => NodeJS.ProcessEnv,
+    private readonly notify: (message: string) => void,
+  ) {}
+
+  get pid(): number | undefined {
+    return this.child?.pid;
+  }
+
+  /** Resolves when it is serving. Only after that is it kept alive. */
+  async start(): Promise<void> {
+    await this.spawn();
+    void this.keepAlive();
+  }
+
+  async stop(): Promise<void> {
+    this.wanted.end();
+    this.child?.kill('SIGTERM');
+    if (process.platform !== 'win32') this.child?.kill('SIGCONT');
+    const timer = setTimeout(() => this.child?.kill('SIGKILL'), STOP_MS_MAX);
+    await this.exited;
+    clearTimeout(timer);
+  }
+
+  private spawn(): Promise<void> {
+    const child = fork(packageFile('dist/packages/cli/main.js'), ['serve', ...this.args], {
+      env: this.env(),
+      execArgv: [],
+      // What handlers print must not mix with the command's own output.
+      stdio: ['ignore', 2, 2, 'ipc'],
+    });
+    this.child = child;
+    this.exited = new Promise((resolve) => {
+      child.once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));
+      child.on('error', (error) => child.pid === undefined && resolve(messageOf(error)));
+    });
+    return new Promise((resolve, reject) => {
+      child.once('message', ({ failure }: StartMessage) =>
+        failure ? reject(fromFailure(failure).at(this.id)) : resolve(),
+      );
+      void this.exited.then((cause) =>
+        reject(new DeadheatError('INTERNAL', `${this.id} ended as it started (${cause}).`)),
+      );
+    });
+  }
+
+  private async keepAlive(): Promise<void> {
+    for (let failures = 0; ; ) {
+      const cause = await this.exited;
+      // Ctrl-C reaches the services as well, and their parent may hear of it last.
+      await sleep(realWorld, backoffMs(realWorld, failures + 1, 100, 2_000), this.wanted);
+      if (this.wanted.ended) return;
+      if (failures === 0) this.notify(`${this.id} stopped (${cause}). Starting it again.`);
+      try {
+        await this.spawn();
+        failures = 0;
+      } catch (error) {
+        if (failures++ === 0 && !this.wanted.ended) this.notify(messageOf(error));
+      }
+    }
+  }
+}

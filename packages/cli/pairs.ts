@@ -1,0 +1,18 @@
+import { CommanderError } from 'commander';
+
+export function wrongUsage(message: string): CommanderError {
+  console.error(`error: ${message}`);
+  return new CommanderError(2, 'deadheat.usage', message);
+}
+
+/** Parsed here and not by commander, whose message would repeat the text, password and all. */
+export function pairs(flag: string, texts: readonly string[] = []): Record<string, string> {
+  const entries = texts.map(
+    (text) => /^([A-Za-z0-9][\w.-]{0,99})=(.+)$/s.exec(text)?.slice(1) as [string, string] | undefined,
+  );
+  if (entries.includes(undefined))
+    throw wrongUsage(`${flag} takes NAME=VALUE, such as default=postgres://host/database.`);
+  const named = Object.fromEntries(entries as [string, string][]);
+  if (Object.keys(named).length < entries.length) throw wrongUsage(`${flag} has the same name twice.`);
+  return named;
+}

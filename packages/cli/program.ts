@@ -1,0 +1,29 @@
+import { Command } from 'commander';
+import { VERSION } from '../runtime/package-files.js';
+import { addConsume } from './commands/consume.js';
+import { addDeploy } from './commands/deploy.js';
+import { addGroup } from './commands/group.js';
+import { addProduce } from './commands/produce.js';
+import { addQueue } from './commands/queue.js';
+import { addServe } from './commands/serve.js';
+import { addState } from './commands/state.js';
+import { addStatus } from './commands/status.js';
+import { addUp } from './commands/up.js';
+
+/** Each command loads the client or a service only when it runs, which keeps every start quick. */
+export function buildProgram(): Command {
+  const program = new Command('deadheat')
+    .description('Exactly-once stream processing that never pauses to fail over.')
+    .version(VERSION)
+    .option('--json', 'machine-readable output')
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('(add --help for usage)')
+    .addHelpText(
+      'after',
+      "\nCommands find the cluster through DEADHEAT_URL and DEADHEAT_TOKEN, or beside the data folder of 'up'.",
+    )
+    .exitOverride();
+  for (const add of [addUp, addServe, addStatus, addDeploy, addQueue, addGroup, addProduce, addConsume, addState])
+    add(program);
+  return program;
+}
