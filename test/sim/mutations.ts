@@ -326,17 +326,20 @@ export const MUTATIONS: readonly Mutation[] = [
         'if (address !== undefined) return;',
       ],
     ],
-    stories: ['of every kind freezes'],
+    stories: ['the first twin of every kind', 'the first queue-service', 'the first state-service'],
     storiesOnly: true,
   },
   {
-    name: 'A replica that is behind does not skip to the committed position',
+    name: 'A swap on an old version is accepted',
     patches: [
-      ['engine/intake.ts', ' || offset > this.reader.cursor!.offset', ''],
-      ['engine/attempt.ts', 'if (this.overtaken) return false;\n      this.sentAt', 'this.sentAt'],
+      ['log/push.ts', "offset < end ? 'filled' : undefined", 'undefined'],
+      [
+        'log/push.ts',
+        "if (offset < end) return 'filled';",
+        'if (offset < end) return written(Outcome.STORED, end, draft.add(token, batch).link);',
+      ],
     ],
     stories: ['thaws after a minute'],
-    storiesOnly: true,
   },
   {
     name: 'Each step asks the root register',

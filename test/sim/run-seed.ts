@@ -1,5 +1,6 @@
 import { cleaning } from './workloads/cleaning.js';
 import { grid } from './workloads/grid.js';
+import { operators } from './workloads/operators.js';
 import { pipeline } from './workloads/pipeline.js';
 import { registers } from './workloads/registers.js';
 import { pickRegisterPolicy } from './workloads/workload.js';
@@ -8,11 +9,11 @@ import { pickFaults } from './world/faults.js';
 import { Simulation } from './world/simulation.js';
 import { type Backend, Site } from './world/site.js';
 
-const WORKLOADS = { writes, cleaning, registers, pipeline, grid };
+const WORKLOADS = { writes, cleaning, registers, pipeline, grid, operators };
 /** Consecutive seeds take these in turn. */
 const ROTA = [
   ...(['writes', 'cleaning', 'pipeline', 'registers', 'writes', 'cleaning', 'pipeline'] as const),
-  ...(['writes', 'cleaning', 'pipeline', 'registers', 'grid'] as const),
+  ...(['writes', 'cleaning', 'pipeline', 'registers', 'grid', 'operators'] as const),
 ];
 
 /** One whole run: a cluster, a storm of faults over a workload, and a calm in which the work must finish. */
@@ -27,7 +28,7 @@ export function runSeed(seed: number, onTrace?: (line: string) => void): Promise
     site.network.encodes = random.chance(0.05);
     const faults = pickFaults(random);
     sim.trace?.(JSON.stringify({ seed, workload, stormMs: sim.stormMs, patienceMs: site.patienceMs, faults }));
-    await site.open(pickRegisterPolicy(site, workload === 'grid' ? 0.3 : 0));
+    await site.open(pickRegisterPolicy(site, workload === 'grid' || workload === 'operators' ? 0.3 : 0));
     const running = await WORKLOADS[workload](site);
 
     sim.startStorm(faults);

@@ -1,6 +1,8 @@
 import { expect } from 'vitest';
 import type { Definition } from '../../packages/grid/manifest.js';
 import { MINUTE_MS } from '../../packages/protocol/duration.js';
+import type { LogRef } from '../../packages/protocol/generated/deadheat/v1/log.js';
+import { rendezvous } from '../../packages/protocol/partition.js';
 import { defineSink } from '../../packages/sdk/sink.js';
 import { sql } from '../../packages/sdk/sql.js';
 import { install } from '../sim/world/deployment.js';
@@ -22,19 +24,21 @@ async function sinkOf(stage: Stage, { definition: input }: StageQueue) {
 const KINDS = ['runner', 'sink', 'queue-service', 'state-service'] as const;
 
 /** With a record going in every millisecond, and one twin of each of these kinds frozen halfway. */
-async function longestGapMs(stage: Stage, kinds: readonly (typeof KINDS)[number][], twin: number, afterMs: number) {
+async function longestGapMs(stage: Stage, kinds: readonly (typeof KINDS)[number][], twin: number) {
   const { sim, database } = stage;
   const { input, output, start, register } = await counter(stage);
   const startSink = await sinkOf(stage, output);
+  const inOrderOfPreference = (log: LogRef) =>
+    rendezvous(log.id, stage.servicesOf(log), ({ address }) => address).map(({ role }) => role);
   const twins = {
     runner: [await start('runner-0'), await start('runner-1')],
     sink: [await startSink('sink-0'), await startSink('sink-1')],
-    'queue-service': stage.queueServices.map(({ role }) => role),
-    'state-service': stage.servicesOf(register).map(({ role }) => role),
+    'queue-service': inOrderOfPreference(input.log),
+    'state-service': inOrderOfPreference(register),
   };
   const times: number[] = [];
   database.onRow = () => times.push(sim.now);
-  for (const kind of kinds) sim.scheduler.after(afterMs, () => twins[kind][twin]!.process.freeze());
+  for (const kind of kinds) sim.scheduler.after(100, () => twins[kind][twin]!.process.freeze());
   for (let n = 0; n < 200; n++) {
     void input.append('r');
     await sim.sleep(1);
@@ -44,15 +48,15 @@ async function longestGapMs(stage: Stage, kinds: readonly (typeof KINDS)[number]
   return Math.max(...times.slice(1).map((time, index) => time - times[index]!));
 }
 
-for (const twin of [0, 1]) {
+for (const [twin, nth] of ['first', 'second'].entries()) {
   for (const kind of KINDS) {
-    story(`rows keep coming within the hedge delay when ${kind} ${twin} freezes`, async (stage) => {
-      expect(await longestGapMs(stage, [kind], twin, 100)).toBeLessThan(HEDGE_MS + STEP_MS);
+    story(`rows keep coming within the hedge delay when the ${nth} ${kind} freezes`, async (stage) => {
+      expect(await longestGapMs(stage, [kind], twin)).toBeLessThan(HEDGE_MS + STEP_MS);
     });
   }
 
-  story(`rows keep coming within the hedge delay when twin ${twin} of every kind freezes`, async (stage) => {
-    expect(await longestGapMs(stage, KINDS, twin, 100)).toBeLessThan(HEDGE_MS + STEP_MS);
+  story(`rows keep coming within the hedge delay when the ${nth} twin of every kind freezes`, async (stage) => {
+    expect(await longestGapMs(stage, KINDS, twin)).toBeLessThan(HEDGE_MS + STEP_MS);
   });
 }
 

@@ -25,7 +25,7 @@ story("a step that was computed on one version is never committed on top of a tw
   await start('fast');
   const slow = handler({
     async handle({ value }, ctx) {
-      ctx.emit(output.definition, `${value}${++ctx.state.count}`);
+      ctx.emit(output.definition, `slow ${value}${++ctx.state.count}`);
       await stage.sim.sleep(20);
     },
   });

@@ -33,6 +33,10 @@ export class Ledger {
 
   constructor(private readonly sim: Simulation) {}
 
+  get all(): History[] {
+    return [...this.histories.values()];
+  }
+
   of(id: string): History {
     if (!this.histories.has(id)) this.histories.set(id, new History(id));
     return this.histories.get(id)!;

@@ -1,6 +1,12 @@
-import { type LogReply, type LogRequest, Outcome } from '../../../packages/protocol/generated/deadheat/v1/log.js';
+import {
+  type LogReply,
+  type LogRequest,
+  Outcome,
+  type Page,
+} from '../../../packages/protocol/generated/deadheat/v1/log.js';
 import type { Simulation } from '../world/simulation.js';
-import type { Ledger } from './ledger.js';
+import type { History, Ledger } from './ledger.js';
+import { recordsIn } from './stored.js';
 
 /** No simulated fault damages a store, so each of these would be a false alarm. */
 const ALARMS = new Set(['INTERNAL', 'CORRUPT', 'STORE_ROLLED_BACK', 'INVALID_ARGUMENT', 'OFFSET_OUT_OF_RANGE']);
@@ -25,6 +31,18 @@ export function auditReplies(sim: Simulation, ledger: Ledger, { log, op }: LogRe
       check(op.value.waitMs > 0 || end >= endWhenSent, 'gave an end from the past');
       const committed = frames.every((frame) => history.frameOf(frame)?.offset === frame.offset);
       check(committed && end <= history.head.end, 'showed what is not committed');
+      check(!vouchesForStaleRecords(history, result.value), 'showed a superseded record as compacted');
     }
   };
+}
+
+/** A reader is not told of tombstones that go from below `compactedSeen`, so it must get nothing that they hid. */
+function vouchesForStaleRecords({ records }: History, { frames, next }: Page): boolean {
+  const below = next!.compactedSeen!;
+  return frames
+    .filter(({ offset, batch }) => offset < below && batch.length > 0)
+    .flatMap(recordsIn)
+    .some(({ key, offset }) =>
+      records.some((later) => later.key === key && offset < later.offset && later.offset < below),
+    );
 }

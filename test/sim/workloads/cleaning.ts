@@ -58,17 +58,23 @@ function slowReader(site: Site, format: QueueFormat) {
   const history = site.historiesOf(format)[0]!;
   return actor(site, 'slow-reader', 8, ({ logs }) => {
     const reader = new PartitionReader(format.entry, 0);
-    let [from, seen] = [0, [] as QueueRecord[]];
+    let from = 0;
+    let seen: QueueRecord[] | undefined;
     const readPage = async () => {
-      const fresh = reader.cursor === undefined;
+      if (reader.cursor === undefined || sim.random.chance(0.15)) {
+        // A read from an offset may be served from a cache, and one from the start may not.
+        reader.cursor = sim.random.pick([undefined, { offset: history.head.start }]);
+        seen = undefined;
+      }
       const page = await reader.read(logs, { bytesMax: sim.random.pick([1, 200, 0]), waitMs: sim.random.pick([0, 5]) });
-      if (fresh) [from, seen] = [page.start, []];
+      if (!seen) [from, seen] = [page.from, []];
       seen.push(...[...recordsOf(format, 0, page)].flat());
       const { offset } = page.next;
       if (format.compacted && offset < page.wholeFrom) return;
       const truth = show(history.tableBetween(from, offset));
-      const right = shown(seen) === truth && (format.compacted || seen.length === offset - from);
-      sim.check(right, () => `A reader at offset ${offset} has "${shown(seen)}", and the log had "${truth}".`);
+      const table = shown(seen);
+      const right = table === truth && (format.compacted || seen.length === offset - from);
+      sim.check(right, () => `A reader at offset ${offset} has "${table}", and the log had "${truth}".`);
     };
     const startAgain = (error: unknown) => {
       if (!hasCode(error, 'RESYNC', 'RECORDS_EXPIRED')) throw error;

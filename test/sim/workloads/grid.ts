@@ -32,7 +32,10 @@ export const grid: Workload = async (site) => {
     const { inputs } = chain.stages[0]!;
     const held = inputs.flatMap((input) => chain.historiesOf(input)).some(({ head }) => head.holds.length > 0);
     sim.check(!held, () => 'An undeployed handler still holds its input.');
-    for (const [shard, { id }] of stateLogs(cluster.catalog.get('deployment', 'first')!).entries()) {
+    const stopped = cluster.catalog.get('deployment', 'first')!;
+    for (const [shard, { id }] of stateLogs(stopped).entries()) {
+      const { generation, outbox } = lastStepOf(ledger.of(id));
+      sim.check(generation === stopped.generation && outbox.length === 0, () => `The undeployed ${id} is not sealed.`);
       chain.trails.get('first')![shard]!.checkState(ledger.of(id));
     }
     return true;
