@@ -84,8 +84,9 @@ export class Mirror {
       await this.reach(offset + 1, race);
       return attempt.won;
     } catch (error) {
-      // The swap may yet commit, and its frame must then arrive whole.
+      // The swap may yet commit. Its caller has moved on, so its frame must then arrive whole, like a stranger's.
       this.writer = this.logs.world.randomId();
+      this.attempt = undefined;
       throw failure ?? error;
     } finally {
       race.end();
