@@ -15,7 +15,7 @@ const ALARMS = new Set(['INTERNAL', 'CORRUPT', 'STORE_ROLLED_BACK', 'INVALID_ARG
 export function auditReplies(sim: Simulation, ledger: Ledger, { log, op }: LogRequest): (reply: LogReply) => void {
   const history = ledger.of(log!.id);
   const endWhenSent = history.head.end;
-  const check = (holds: unknown, lie: string) => sim.check(holds, () => `A ${op!.$case} of ${history.id} ${lie}.`);
+  const check = (holds: unknown, lie: string) => sim.check(holds, () => `One ${op!.$case} of ${history.id} ${lie}.`);
   return ({ result }) => {
     if (result?.$case === 'failure') {
       check(!ALARMS.has(result.value.code), `failed with ${result.value.code}: ${result.value.message}`);
