@@ -1,6 +1,8 @@
 import { type ChannelOptions, Metadata, type ServiceError, type StatusObject, status } from '@grpc/grpc-js';
 import { DeadheatError, ERROR_CODES, fromFailure, toDeadheatError } from '../protocol/errors.js';
+import { ExchangeRequest, ExchangeResponse, LogServiceService } from '../protocol/generated/deadheat/v1/log.js';
 import { LIMITS } from '../protocol/limits.js';
+import { encode } from '../protocol/wire.js';
 
 const CODE_TRAILER = 'deadheat-code';
 /** A status travels in a header, and many clients refuse headers over 8 KB. */
@@ -12,6 +14,15 @@ export const GRPC_OPTIONS: ChannelOptions = {
   'grpc-node.flow_control_window': 8 * 1_048_576,
   'grpc.keepalive_time_ms': 30_000,
   'grpc.enable_channelz': 0,
+};
+
+/** LogService's one method, with the quicker encoding. */
+export const LOG_SERVICE = {
+  exchange: {
+    ...LogServiceService.exchange,
+    requestSerialize: (request: ExchangeRequest): Buffer => encode(ExchangeRequest, request),
+    responseSerialize: (response: ExchangeResponse): Buffer => encode(ExchangeResponse, response),
+  },
 };
 
 export function toStatus(error: unknown): StatusObject {

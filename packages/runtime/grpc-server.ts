@@ -8,7 +8,8 @@ import { HealthImplementation } from 'grpc-health-check';
 import { Lifetime } from '../protocol/lifetime.js';
 import { cannotListen, joinAddress } from './address.js';
 import { tokenCheck } from './auth.js';
-import { GRPC_OPTIONS, toStatus } from './grpc-common.js';
+import { exchangeService, type LogHandler } from './exchange.js';
+import { GRPC_OPTIONS, LOG_SERVICE, toStatus } from './grpc-common.js';
 import { packageFile } from './package-files.js';
 
 const DRAIN_MS_MAX = 3_000;
@@ -30,6 +31,10 @@ export class GrpcServer {
   add(...[definition, implementation]: Parameters<Server['addService']>): void {
     this.server.addService(definition, implementation);
     this.names.push(Object.values(definition)[0]!.path.split('/')[1]!);
+  }
+
+  addLogs(handle: LogHandler): void {
+    this.add(LOG_SERVICE, exchangeService(handle, this.serving));
   }
 
   /** Gives the port, which is a free one if 0 was asked for. */

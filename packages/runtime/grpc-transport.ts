@@ -1,18 +1,17 @@
 import type { Client, ClientDuplexStream, ServiceError } from '@grpc/grpc-js';
 import { DeadheatError, toFailure } from '../protocol/errors.js';
-import {
-  type ExchangeRequest_Call as Call,
-  type ExchangeRequest,
-  type ExchangeResponse,
-  type LogReply,
-  type LogRequest,
-  LogServiceService,
+import type {
+  ExchangeRequest_Call as Call,
+  ExchangeRequest,
+  ExchangeResponse,
+  LogReply,
+  LogRequest,
 } from '../protocol/generated/deadheat/v1/log.js';
 import { batchBytesOf, isLongRunning, waitMsOf } from '../protocol/operations.js';
 import type { Cancel, Transport } from '../protocol/ports.js';
 import { Coalescer } from './coalescer.js';
 import { bearer, dial } from './grpc-client.js';
-import { fromStatus } from './grpc-common.js';
+import { fromStatus, LOG_SERVICE } from './grpc-common.js';
 
 /** A stream that leaves a request unanswered for this long is given up. Hedging has long since gone round it. */
 const SILENCE_SECONDS_MAX = 10;
@@ -58,7 +57,7 @@ class Link {
     private readonly address: string,
     token: string,
   ) {
-    const { path, requestSerialize, responseDeserialize } = LogServiceService.exchange;
+    const { path, requestSerialize, responseDeserialize } = LOG_SERVICE.exchange;
     this.client = dial(address);
     this.stream = this.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, bearer(token));
     this.stream.on('data', ({ answers }: ExchangeResponse) => {

@@ -1,0 +1,144 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { partitionLogs, stateLogs } from '../packages/client/catalog-entries.js';
+import { openConnection } from '../packages/client/connection.js';
+import { rendezvous } from '../packages/protocol/partition.js';
+import type { StoreKind } from '../packages/store/url.js';
+import { sql } from '../test/support/servers.js';
+import { percentile, report } from './figures.js';
+import { JOB, type Rig, SINK_JOB, withCluster } from './rig.js';
+import { followOutput, now, sendAtRate } from './workload.js';
+
+const FAULTS = Number(process.env.BENCH_FAULTS ?? 20);
+const WARM_MS = 6_000;
+const WINDOW_MS = 300;
+const SETTLE_MS = 300;
+/** A restart begins after the window, since it would share this machine's cores with the survivors. */
+const RESTART_AFTER_MS = WINDOW_MS + 20;
+
+interface Window {
+  name: string;
+  at: number;
+}
+
+/** The process whose loss should hurt most, for the nth fault. */
+type PickVictim = (nth: number) => Promise<string>;
+
+/** The longest silence in the committed output when a process that is doing the work is killed or frozen. */
+export async function gaps(store: StoreKind) {
+  if (store === 'embedded') return;
+  await withCluster(store, { restartAfterMs: RESTART_AFTER_MS }, async (rig) => {
+    await rig.client.deploy(JOB);
+    const seenAt: number[] = [];
+    const output = followOutput(rig.client, (_, at) => seenAt.push(at));
+    const victims = { 'handler-runner': leadingReplica(rig), ...(await preferredServices(rig)) };
+    const stop = sendAtRate(rig.client, 1_000);
+    const windows = await injectFaults(rig, victims);
+    await output.finish(await stop());
+    reportGaps(`handler's output, ${store}`, windows, seenAt);
+  });
+  await withCluster(store, { restartAfterMs: RESTART_AFTER_MS, database: true }, async (rig) => {
+    await rig.client.deploy(SINK_JOB);
+    const stop = sendAtRate(rig.client, 1_000);
+    const windows = await injectFaults(rig, { 'db-sink': leadingReplica(rig) });
+    await checkSaved(rig, await stop());
+    const commits = await sql(
+      rig.databaseUrl,
+      'select distinct extract(epoch from pg_xact_commit_timestamp(xmin))::float8 * 1000 as at from saved order by 1',
+    );
+    reportGaps(
+      `sink's commits, ${store}`,
+      windows,
+      commits.map(({ at }) => at),
+    );
+  });
+}
+
+export async function checkSaved({ client, databaseUrl }: Rig, sent: number) {
+  while ((await client.status()).deployments[0]!.shards[0]!.lag !== 0) await sleep(50);
+  const [saved] = await sql(databaseUrl, 'select count(*)::int as rows, count(distinct id)::int as ids from saved');
+  if (saved.rows !== sent || saved.ids !== sent)
+    throw new Error(`Not exactly once: ${sent} inputs gave ${saved.rows} rows.`);
+}
+
+async function replicasOf({ client }: Rig) {
+  return (await client.status()).deployments[0]!.shards[0]!.replicas;
+}
+
+function leadingReplica(rig: Rig): PickVictim {
+  return async () => {
+    const before = await replicasOf(rig);
+    await sleep(100);
+    const lately = (await replicasOf(rig)).map(({ node, won }, index) => ({ node, won: won - before[index]!.won }));
+    return lately.sort((a, b) => b.won - a.won)[0]!.node;
+  };
+}
+
+/** The replicas that clients ask first. For queues, that of the input and that of the output take turns. */
+async function preferredServices({ local }: Rig): Promise<Record<string, PickVictim>> {
+  const { cluster } = await openConnection(local);
+  cluster.close();
+  const { catalog } = cluster;
+  const preferred = ({ kind, id }: { kind: string; id: string }) =>
+    rendezvous(
+      id,
+      catalog.all('node').filter(({ service }) => service === `${kind}-service`),
+      ({ address }) => address,
+    )[0]!.id;
+  const queues = catalog.all('queue').flatMap(partitionLogs).map(preferred);
+  return {
+    'queue-service': async (nth) => queues[nth % queues.length]!,
+    'state-service': async () => preferred(stateLogs(catalog.all('deployment')[0]!)[0]!),
+  };
+}
+
+async function injectFaults(rig: Rig, victims: Record<string, PickVictim>) {
+  const windows: Window[] = [];
+  const watch = async (name: string, fault = () => {}) => {
+    await sleep(SETTLE_MS);
+    windows.push({ name, at: now() });
+    fault();
+    await sleep(WINDOW_MS);
+  };
+  await sleep(WARM_MS);
+  for (let nth = 0; nth < FAULTS; nth++) await watch('no fault');
+  for (const [service, pick] of Object.entries(victims)) {
+    for (let nth = 0; nth < FAULTS; nth++) {
+      const frozen = await pick(nth);
+      await watch(`${service} frozen`, () => rig.signal(frozen, 'SIGSTOP'));
+      rig.signal(frozen, 'SIGCONT');
+    }
+  }
+  for (const [service, pick] of Object.entries(victims)) {
+    for (let nth = 0; nth < FAULTS; nth++) {
+      const killed = await pick(nth);
+      await watch(`${service} killed`, () => rig.signal(killed, 'SIGKILL'));
+      await recovered(rig);
+    }
+  }
+  return windows;
+}
+
+/** Every process answers, none suspects another, and both replicas race. */
+async function recovered({ client }: Rig) {
+  for (;;) {
+    await sleep(200);
+    const { nodes, deployments } = await client.status();
+    const racing = deployments[0]!.shards[0]!.replicas.filter(({ won, lost }) => won + lost > 0);
+    if (racing.length === 2 && nodes.every(({ up, problems }) => up && problems.length === 0)) return;
+  }
+}
+
+function reportGaps(title: string, windows: Window[], outputAt: number[]) {
+  const longest = (from: number, to: number) =>
+    outputAt.reduce(
+      (gap, at, index) =>
+        index > 0 && at > from && outputAt[index - 1]! < to ? Math.max(gap, at - outputAt[index - 1]!) : gap,
+      0,
+    );
+  console.log(`Longest gap in the ${title}, over ${FAULTS} faults each:`);
+  for (const name of new Set(windows.map((window) => window.name))) {
+    const found = windows.filter((window) => window.name === name).map(({ at }) => longest(at, at + WINDOW_MS));
+    report(`  ${name}`, { 'median ms': percentile(found, 0.5), 'worst ms': percentile(found, 1) });
+  }
+  report('  at any time, restarts included', { 'worst ms': percentile([longest(windows[0]!.at, Infinity)], 1) });
+}

@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { StoreKind } from '../packages/store/url.js';
+import { latencies, memoryMiB, report } from './figures.js';
+import { JOB, withCluster } from './rig.js';
+import { followOutput, now, sendAtRate } from './workload.js';
+
+const RATE = 1_000;
+const WARM_MS = 8_000;
+const MEASURE_MS = 12_000;
+
+/** From a record's scheduled send time until a consumer has its committed output. */
+export function latency(store: StoreKind) {
+  return withCluster(store, {}, async ({ client, local }) => {
+    await client.deploy(JOB);
+    const from = now() + WARM_MS;
+    const tookMs: number[] = [];
+    const output = followOutput(client, (records, seenAt) => {
+      for (const { value } of records) if (value.sentAt >= from) tookMs.push(seenAt - value.sentAt);
+    });
+    const stop = sendAtRate(client, RATE);
+    await sleep(WARM_MS + MEASURE_MS);
+    await output.finish(await stop());
+    const MiB = memoryMiB(
+      local.processes.map(({ pid }) => pid!),
+      'Pss',
+    );
+    report(`latency at 1,000 records/s, ${store}`, { ...latencies(tookMs), MiB });
+  });
+}

@@ -1,0 +1,37 @@
+import { fileURLToPath } from 'node:url';
+import type { ClusterWish } from '../packages/cli/local/layout.js';
+import type { StoreKind } from '../packages/store/url.js';
+import { startCluster, type TestCluster } from '../test/support/cluster.js';
+import { startEtcd, startPostgres } from '../test/support/servers.js';
+
+export const JOB = fileURLToPath(new URL('./job.ts', import.meta.url));
+export const SINK_JOB = fileURLToPath(new URL('./sink-job.ts', import.meta.url));
+
+export interface Rig extends TestCluster {
+  storeUrl: string;
+  databaseUrl: string;
+}
+
+/** A fresh cluster on a fresh store, for one measurement. */
+export async function withCluster<T>(
+  store: StoreKind,
+  wish: Partial<ClusterWish> & { database?: boolean },
+  measure: (rig: Rig) => Promise<T>,
+) {
+  // Commit times show a sink's gaps. Vacuum looks in every 5 s and not every minute, as the runs are short.
+  const settings = { track_commit_timestamp: 'on', autovacuum_naptime: '5s' };
+  const postgres = store === 'postgres' || wish.database ? await startPostgres({ settings }) : undefined;
+  const etcd = store === 'etcd' ? await startEtcd() : undefined;
+  try {
+    const storeUrl = store === 'embedded' ? 'embedded' : await (etcd ?? postgres)!.freshUrl();
+    const databaseUrl = wish.database ? await postgres!.freshUrl() : '';
+    const cluster = await startCluster({
+      ...wish,
+      stores: { default: storeUrl },
+      databases: databaseUrl ? { default: databaseUrl } : {},
+    });
+    return await measure({ ...cluster, storeUrl, databaseUrl }).finally(cluster.stop);
+  } finally {
+    await Promise.all([postgres?.stop(), etcd?.stop()]);
+  }
+}
