@@ -21,7 +21,7 @@ export interface TcpProxy {
 }
 
 /** A loopback proxy to a loopback port, for breaking the network between two real programs. */
-export async function startProxy(targetPort: number): Promise<TcpProxy> {
+export async function startProxy(targetPort: number, { host = '127.0.0.1', port = 0 } = {}): Promise<TcpProxy> {
   const sockets = new Map<Socket, Direction>();
   const stalled = new Set<Direction>();
   let dropsReplies = false;
@@ -57,7 +57,7 @@ export async function startProxy(targetPort: number): Promise<TcpProxy> {
     relay('requests', client, target);
     relay('replies', target, client);
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(port, host), 'listening');
 
   return {
     port: (server.address() as AddressInfo).port,
