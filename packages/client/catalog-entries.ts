@@ -43,7 +43,6 @@ export interface DeploymentEntry {
 /** A module on its way in. Its queues and deployments enter the catalog together, or not at all. */
 export interface RolloutEntry {
   readonly generation: number;
-  readonly startedAt: number;
   readonly newQueues: readonly QueueEntry[];
   readonly deployments: readonly DeploymentEntry[];
   /** By node and deployment: whether it has loaded the code, or why not. */

@@ -3,6 +3,7 @@ import { type Changes, Mirror } from '../client/mirror.js';
 import { Bell } from '../protocol/bell.js';
 import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
 import { Step } from '../protocol/generated/deadheat/v1/stored.js';
+import { encode } from '../protocol/wire.js';
 import { Publication, type Publisher } from './publication.js';
 import type { Committed } from './target.js';
 
@@ -43,9 +44,8 @@ export class StepRegister {
 
   /** The caller has seen the present step settle. */
   commit(step: Step, changes: Changes): Promise<boolean> {
-    const value = Step.encode(step).finish();
     this.proposed = step;
-    return this.mirror.swap(Buffer.from(value.buffer, value.byteOffset, value.length), changes);
+    return this.mirror.swap(encode(Step, step), changes);
   }
 
   /** Publishes the outbox and commits an empty step, after which no older generation can commit. */

@@ -49,4 +49,4 @@ export class RecordFault extends Error {
 }
 
 /** Small enough to stay far from the limit, and large enough to make the cost of a commit vanish. */
-export const STEP_BYTES_TARGET = 400_000;
+export const STEP_BYTES_TARGET = 700_000;

@@ -29,7 +29,6 @@ export async function deploy(cluster: Cluster, manifest: Manifest, bundle: Buffe
       if (newQueues.length + deployments.length === 0) return proposed;
       edit.set('rollout', id, {
         generation: edit.version,
-        startedAt: world.now(),
         newQueues,
         deployments,
         reports: {},

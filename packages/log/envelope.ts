@@ -1,19 +1,14 @@
 import { crc32 } from 'node:zlib';
-import { BinaryWriter } from '@bufbuild/protobuf/wire';
 import { DeadheatError } from '../protocol/errors.js';
+import { encode, type MessageType } from '../protocol/wire.js';
 
 /** All that a log stores is a format byte, a checksum of the rest, and a protobuf message. */
 const FORMAT = 1;
 const BODY_AT = 5;
 
-interface MessageType<T> {
-  encode(message: T, writer: BinaryWriter): BinaryWriter;
-  decode(bytes: Uint8Array): T;
-}
-
 export function wrap<T>(type: MessageType<T>, message: T): Buffer {
-  const encoded = type.encode(message, new BinaryWriter().uint32(FORMAT).fixed32(0)).finish();
-  const bytes = Buffer.from(encoded.buffer, encoded.byteOffset, encoded.length);
+  const bytes = encode(type, message, BODY_AT);
+  bytes[0] = FORMAT;
   bytes.writeUInt32LE(crc32(bytes.subarray(BODY_AT)), 1);
   return bytes;
 }
