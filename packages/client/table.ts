@@ -2,7 +2,7 @@ import { Bell } from '../protocol/bell.js';
 import { DeadheatError, hasCode, toDeadheatError } from '../protocol/errors.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import { partitionOf } from '../protocol/partition.js';
-import { decodeRecords } from './decode-records.js';
+import { decodeRecords, type PlacedBatch } from './decode-records.js';
 import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
 import { type OpenedPage, PartitionReader } from './partition-reader.js';
 import type { QueueFormat } from './queue-format.js';
@@ -131,6 +131,7 @@ class Part {
       target = Math.max(target ?? page.end, page.wholeFrom);
     } while (this.reader.cursor!.offset < target);
 
+    for (const value of changes.values()) if (value instanceof DeadheatError) throw value;
     if (rebuilding) this.values = changes;
     else for (const [key, value] of changes) applyTo(this.values, key, value);
     this.offset = this.reader.cursor!.offset;
@@ -148,10 +149,21 @@ class Part {
         if (key === null) this.keyless++;
         if (key === null || seen.has(key)) continue;
         seen.add(key);
-        const record = decodeRecords(this.format, this.reader.partition, placed, index, index + 1)[0]!;
-        if (dropsTombstones) applyTo(changes, record.key!, record.value);
-        else changes.set(record.key!, record.value);
+        const value = this.valueAt(placed, index);
+        // Decoded on its own, the key doesn't keep its neighbours' text in memory.
+        const ownKey = batch.keyAt(index)!;
+        if (dropsTombstones) applyTo(changes, ownKey, value);
+        else changes.set(ownKey, value);
       }
+    }
+  }
+
+  /** A bad value gives its error, which matters only if no later page has another value for the key. */
+  private valueAt(placed: PlacedBatch, index: number): unknown {
+    try {
+      return decodeRecords(this.format, this.reader.partition, placed, index, index + 1)[0]!.value;
+    } catch (error) {
+      return toDeadheatError(error);
     }
   }
 }
