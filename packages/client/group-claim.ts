@@ -1,7 +1,9 @@
 import type { Bell } from '../protocol/bell.js';
-import type { Cursor, Hold } from '../protocol/generated/deadheat/v1/log.js';
+import { hasCode } from '../protocol/errors.js';
+import type { Cursor, Hold, LogInfo } from '../protocol/generated/deadheat/v1/log.js';
 import { Lifetime, sleep } from '../protocol/lifetime.js';
 import type { QueueEntry } from './catalog-entries.js';
+import { holdIn } from './holds.js';
 import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
 import { type OpenedPage, PartitionReader } from './partition-reader.js';
 
@@ -11,6 +13,8 @@ const COMMIT_EVERY_MS = 100;
 export class Claim {
   /** Whether the consumer has had all that the partition held when it was claimed. */
   drained = false;
+  /** A seek or another member has moved the group's position, so the partition must be claimed afresh. */
+  outdated = false;
   private readonly reader: PartitionReader;
   private readonly reading: Lifetime;
   private ready: Promise<OpenedPage> | undefined;
@@ -36,6 +40,7 @@ export class Claim {
 
   /** The next page, if it has come. */
   take(): Promise<OpenedPage> | undefined {
+    if (this.outdated) return undefined;
     const { ready } = this;
     this.ready = undefined;
     return ready?.then((page) => {
@@ -70,17 +75,30 @@ export class Claim {
   private async commit(): Promise<void> {
     const { done } = this;
     if (done.offset === this.committedOffset) return;
-    await this.logs.call(this.reader.log, 'hold', {
+    const info = await this.logs.call(this.reader.log, 'hold', {
       name: this.hold.name,
       epoch: this.hold.epoch,
       change: { $case: 'move', value: done },
     });
     this.committedOffset = Math.max(this.committedOffset, done.offset);
+    this.compareWith(info);
+  }
+
+  private compareWith(info: LogInfo): void {
+    const hold = holdIn(info, this.hold.name);
+    if (hold?.epoch === this.hold.epoch && hold.cursor!.offset <= this.done.offset) return;
+    this.outdated = true;
+    this.arrivals.ring();
   }
 
   private fetch(): void {
     const logs = this.logs.within(this.reading, this.follow ? Infinity : this.logs.patienceMs);
-    const page = this.reader.read(logs, { waitMs: this.follow ? FOLLOW_WAIT_MS : 0 });
+    const page = this.reader.read(logs, { waitMs: this.follow ? FOLLOW_WAIT_MS : 0 }).catch(async (error) => {
+      // Cleaning passes a member only if the group's position has passed it first.
+      if (hasCode(error, 'RECORDS_EXPIRED', 'RESYNC'))
+        this.compareWith(await logs.call(this.reader.log, 'describe', {}));
+      throw error;
+    });
     const arrive = (): void => {
       this.ready = page;
       this.arrivals.ring();

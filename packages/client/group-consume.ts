@@ -1,5 +1,5 @@
 import { Bell } from '../protocol/bell.js';
-import { DeadheatError } from '../protocol/errors.js';
+import { DeadheatError, toDeadheatError } from '../protocol/errors.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import { checkName } from '../protocol/names.js';
 import type { QueueRecord } from '../sdk/queue.js';
@@ -83,15 +83,17 @@ class GroupMember {
       const { rings } = this;
       await this.rebalance();
       for (const claim of this.claims) yield* this.deliver(claim);
-      if (!follow && !this.rosterChanged && this.membership.settled && this.claims.every(({ drained }) => drained))
-        return;
+      if (!follow && !this.unbalanced && this.membership.settled && this.claims.every(({ drained }) => drained)) return;
       if (this.rings === rings) await this.news.wait(wanted);
     }
   }
 
   async leave(): Promise<void> {
-    await Promise.all(this.claims.map((claim) => claim.release()));
-    await this.membership.leave();
+    await Promise.all(this.claims.map((claim) => claim.release())).finally(() => this.membership.leave());
+  }
+
+  private get unbalanced(): boolean {
+    return this.rosterChanged || this.claims.some(({ outdated }) => outdated);
   }
 
   private async *deliver(claim: Claim): AsyncGenerator<QueueRecord[]> {
@@ -100,7 +102,7 @@ class GroupMember {
     const runLength = this.reading.singly ? 1 : RUN_RECORDS_MAX;
     for (const records of recordsOf(this.format, claim.partition, page)) {
       for (let first = 0; first < records.length; first += runLength) {
-        if (this.rosterChanged) await this.rebalance();
+        if (this.unbalanced) await this.rebalance();
         if (this.reading.wanted.ended || !this.claims.includes(claim)) return;
         const run = records.slice(first, first + runLength);
         const offset = run.at(-1)!.offset + 1;
@@ -111,33 +113,41 @@ class GroupMember {
     claim.passed(page.next);
   }
 
-  /** A partition is committed before it is given up, so a hand-over between live members repeats nothing. */
   private async rebalance(): Promise<void> {
-    const { membership, roster, logs, format } = this;
-    while (this.rosterChanged) {
+    const { follow, wanted } = this.reading;
+    while (this.unbalanced && !wanted.ended) {
       this.rosterChanged = false;
-      const { owned, share, due } = membership;
-      const sought = roster.seekMark !== this.seekMark;
-      this.seekMark = roster.seekMark;
-      const lost = this.claims.filter(
-        ({ partition }) => sought || !owned.includes(partition) || !share.includes(partition),
-      );
-      this.claims = this.claims.filter((claim) => !lost.includes(claim));
-      await Promise.all(lost.map((claim) => claim.release()));
-      if (owned.join() !== due.join()) {
-        await membership.claim(this.claims.map(({ partition }) => partition));
-        continue;
+      try {
+        await this.adjustClaims();
+      } catch (error) {
+        if (!follow || !toDeadheatError(error).retryable) throw error;
+        this.rosterChanged = true;
       }
-      const gained = owned.filter((one) => !this.claims.some(({ partition }) => partition === one));
-      const infos = await Promise.all(
-        gained.map((partition) => logs.call(partitionLogs(format.entry)[partition]!, 'describe', {})),
-      );
-      const claims = infos.map((info, index) => {
-        const hold = holdIn(info, groupHoldName(this.reading.group));
-        if (!hold) throw new DeadheatError('NOT_FOUND', `Group ${this.reading.group} has been deleted.`);
-        return new Claim(logs, format.entry, gained[index]!, hold, this.reading.follow ?? false, this.news);
-      });
-      this.claims = [...this.claims, ...claims];
     }
+  }
+
+  /** A partition is committed before it is given up, so a hand-over between live members repeats nothing. */
+  private async adjustClaims(): Promise<void> {
+    const { membership, roster, logs, format } = this;
+    const { owned, share, due } = membership;
+    const sought = roster.seekMark !== this.seekMark;
+    this.seekMark = roster.seekMark;
+    const lost = this.claims.filter(
+      ({ partition, outdated }) => sought || outdated || !owned.includes(partition) || !share.includes(partition),
+    );
+    this.claims = this.claims.filter((claim) => !lost.includes(claim));
+    await Promise.all(lost.map((claim) => claim.release()));
+    if (owned.join() !== due.join()) return membership.claim(this.claims.map(({ partition }) => partition));
+
+    const gained = owned.filter((one) => !this.claims.some(({ partition }) => partition === one));
+    const infos = await Promise.all(
+      gained.map((partition) => logs.call(partitionLogs(format.entry)[partition]!, 'describe', {})),
+    );
+    const claims = infos.map((info, index) => {
+      const hold = holdIn(info, groupHoldName(this.reading.group));
+      if (!hold) throw new DeadheatError('NOT_FOUND', `Group ${this.reading.group} has been deleted.`);
+      return new Claim(logs, format.entry, gained[index]!, hold, this.reading.follow ?? false, this.news);
+    });
+    this.claims = [...this.claims, ...claims];
   }
 }
