@@ -3,26 +3,32 @@ import type { Victim } from './cluster/victim.js';
 
 const SAMPLE_EVERY_MS = 1_000;
 /** A younger process is still compiling its code and sizing its heap. */
-export const JUDGED_FROM_SECONDS = 300;
-const GROWTH_MAX = 0.15;
+const JUDGED_FROM_SECONDS = 300;
+const FLAT_WITHIN = 0.15;
+const RISE_FROM = 0.05;
 
 export interface MemoryTrend {
   readonly id: string;
   readonly seconds: number;
-  /** The median of each third of its life. */
+  /** The median of each quarter of its life. */
   readonly megabytes: readonly number[];
-  readonly verdict: 'flat' | 'GROWING' | 'too young to judge';
+  readonly verdict: 'flat' | 'rose once' | 'GROWING' | 'too young to judge';
 }
 
 export const median = (numbers: readonly number[]) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1] ?? 0;
 
-/** From one sample a second. The first third is warm-up, so the last is compared with the middle. */
+/** From one sample a second. */
 export function trendOf(id: string, samples: readonly number[]): MemoryTrend {
-  const third = samples.length / 3;
-  const megabytes = [0, 1, 2].map((index) => median(samples.slice(index * third, (index + 1) * third)));
-  const grown = megabytes[2]! > megabytes[1]! * (1 + GROWTH_MAX) ? 'GROWING' : 'flat';
-  const verdict = samples.length < JUDGED_FROM_SECONDS ? 'too young to judge' : grown;
+  const quarter = samples.length / 4;
+  const megabytes = [0, 1, 2, 3].map((index) => median(samples.slice(index * quarter, (index + 1) * quarter)));
+  const verdict = samples.length < JUDGED_FROM_SECONDS ? 'too young to judge' : verdictOn(megabytes);
   return { id, seconds: samples.length, megabytes, verdict };
+}
+
+/** The first quarter is warm-up. One backlog can raise the figure for good, since malloc keeps what it got. A leak goes on. */
+function verdictOn([, second = 0, third = 0, fourth = 0]: readonly number[]): MemoryTrend['verdict'] {
+  if (fourth <= second * (1 + FLAT_WITHIN)) return 'flat';
+  return third > second * (1 + RISE_FROM) && fourth > third * (1 + RISE_FROM) ? 'GROWING' : 'rose once';
 }
 
 /** Gives a function that ends the sampling, and tells the trend of each process's longest life. */

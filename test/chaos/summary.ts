@@ -26,12 +26,12 @@ export function summarize({ faults, effects, facts, memory }: Report): string {
   const trends = memory
     .toSorted((a, b) => b.seconds - a.seconds)
     .map(({ id, seconds, megabytes, verdict }) => {
-      const thirds = megabytes.map((size) => size.toFixed().padStart(5)).join('');
-      return `${id.padEnd(18)}${String(seconds).padStart(5)} s${thirds}  ${verdict}`;
+      const quarters = megabytes.map((size) => size.toFixed().padStart(5)).join('');
+      return `${id.padEnd(18)}${String(seconds).padStart(5)} s${quarters}  ${verdict}`;
     });
   return [
     section(`Faults: ${faults.length}`, counts),
     section('Checked', facts),
-    section("Memory: each process's longest life, and its megabytes in each third of it", trends),
+    section("Memory: each process's longest life, and its megabytes in each quarter of it", trends),
   ].join('\n');
 }

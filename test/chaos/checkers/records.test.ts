@@ -112,12 +112,13 @@ describe("the two-phase example's checker", () => {
   });
 });
 
-test('the memory check tells a leak from warm-up and garbage', () => {
+test('the memory check tells a leak from warm-up, garbage and one backlog', () => {
   const verdictOf = (megabytesAt: (second: number) => number) =>
     trendOf(
       'runner',
       Array.from({ length: 600 }, (_, second) => megabytesAt(second)),
     ).verdict;
   expect(verdictOf((second) => Math.min(second, 80) + (second % 30))).toBe('flat');
+  expect(verdictOf((second) => (second < 400 ? 80 : 120))).toBe('rose once');
   expect(verdictOf((second) => 80 + second / 6)).toBe('GROWING');
 });

@@ -2,10 +2,17 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import type { Journal } from '../journal.js';
 import { unlessStuck } from '../patience.js';
 
 const RESTART_MS = 1_000;
+/** Left alone, V8 enlarges its heap and puts off collecting for minutes, which looks just like a leak. */
+const NODE_FLAGS = [
+  '--max-semi-space-size=4',
+  '--expose-gc',
+  `--require=${fileURLToPath(new URL('collect-garbage.cjs', import.meta.url))}`,
+];
 
 export interface Program {
   readonly id: string;
@@ -69,7 +76,7 @@ export class Victim {
   /** Whether it became ready. */
   private spawn(): Promise<boolean> {
     const { id, file, args, env } = this.program;
-    const child = fork(file, args, { env: { PATH: process.env.PATH, ...env }, execArgv: [], silent: true });
+    const child = fork(file, args, { env: { PATH: process.env.PATH, ...env }, execArgv: NODE_FLAGS, silent: true });
     this.child = child;
     this.endIsExpected = false;
     let isReady = false;
