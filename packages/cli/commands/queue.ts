@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { CleanQueueResponse } from '../../protocol/generated/deadheat/v1/queue.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { plural } from '../../protocol/text.js';
 import { codecs } from '../../sdk/codec.js';
@@ -41,6 +42,18 @@ function withSettings(command: Command): Command {
       'a pass starts once a record has waited this long',
       or('forever', duration),
     );
+}
+
+function describePass(
+  name: string,
+  { removedRecords, removedBytes, heldBy }: CleanQueueResponse,
+  left: number,
+): string {
+  const removed = `${plural(removedRecords, 'record')} (${formatBytes(removedBytes)})`;
+  const lines = [`Removed ${removed} from queue ${name}, which has ${left.toLocaleString('en')} left`];
+  if (heldBy.length > 0) lines.push(`Held back by ${heldBy.join(', ')}`);
+  else if (removedRecords === 0) lines.push('The cleaner also runs by itself, and may have been there first.');
+  return lines.join('\n');
 }
 
 export function addQueue(program: Command): void {
@@ -96,12 +109,11 @@ export function addQueue(program: Command): void {
     .description('run a pass of the cleaner now')
     .argument('<name>')
     .action((name: string) =>
-      withClient(async (client) =>
-        show(json(), await client.cleanQueue(name), ({ removedRecords, removedBytes, heldBy }) => {
-          const held = heldBy.length > 0 ? `\nHeld back by ${heldBy.join(', ')}` : '';
-          return `Removed ${plural(removedRecords, 'record')} (${formatBytes(removedBytes)}) from queue ${name}${held}`;
-        }),
-      ),
+      withClient(async (client) => {
+        const cleaned = await client.cleanQueue(name);
+        const { records } = await client.describeQueue(name);
+        await show(json(), { ...cleaned, records }, () => describePass(name, cleaned, records));
+      }),
     );
 
   queue
