@@ -2,6 +2,8 @@
 const { threadId } = require('node:worker_threads');
 
 setInterval(() => {
+  // Buffers are freed in the background, and the second collection waits for that.
+  globalThis.gc();
   globalThis.gc();
   const { heapUsed, external } = process.memoryUsage();
   console.error(`thread ${threadId} keeps ${heapUsed >> 10} KB of heap and ${external >> 10} KB of buffers`);
