@@ -7,7 +7,7 @@ import { freshStoreUrl, hasServer, STORE_KINDS } from '../support/stores.js';
 
 const EXAMPLE = packageFile('dist/examples/retention-or-compaction.js');
 
-test.concurrent.for(STORE_KINDS.filter(hasServer))(
+test.for(STORE_KINDS.filter(hasServer))(
   'the example tells its story on %s',
   async (kind, { expect, onTestFinished }) => {
     const cluster = await startCluster({ runners: 1, stores: { default: await freshStoreUrl(kind) } });

@@ -1,5 +1,8 @@
 import type { Policy } from '../../packages/protocol/generated/deadheat/v1/log.js';
 
+/** A record's bytes are its share of a batch's, and those fractions don't always add up again. */
+const ROUNDING = 1e-6;
+
 export interface PlainRecord {
   key: string | null;
   value: string | null;
@@ -63,7 +66,7 @@ export class PlainLog {
       const oldest = this.records.filter(({ segment }) => segment === this.records[0]!.segment);
       const rest = this.records.slice(oldest.length);
       const tooOld = oldest.every(({ timestamp }) => timestamp < now - retentionMs);
-      const spare = rest.reduce((bytes, { offset }) => bytes + bytesAt(offset), 0) >= retentionBytes;
+      const spare = rest.reduce((bytes, { offset }) => bytes + bytesAt(offset), 0) + ROUNDING >= retentionBytes;
       const followedAt = rest[0]?.segment ?? this.active.start;
       if (oldest[0]!.segment >= this.active.start || followedAt > limit || !(tooOld || spare)) return;
       this.records = rest;
