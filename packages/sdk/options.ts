@@ -1,4 +1,4 @@
-import { type Duration, toMs } from '../protocol/duration.js';
+import { DAY_MS, type Duration, toMs } from '../protocol/duration.js';
 import { DeadheatError } from '../protocol/errors.js';
 
 /** What an option must be: the words for an error message, and the test. */
@@ -20,6 +20,12 @@ export function aWholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): Rul
   ];
 }
 
+/** For what a timer waits for. One that is set for 25 days or more fires at once. */
+export function aDelay(leastMs: number): Rule {
+  const fits = (ms: number): boolean => ms >= leastMs && ms <= 24 * DAY_MS;
+  return [`a duration from ${leastMs}ms to 24d`, (value) => fits(toMs(value as Duration, 'A duration'))];
+}
+
 export function oneOf(...choices: readonly string[]): Rule {
   return [choices.map((choice) => `'${choice}'`).join(' or '), (value) => choices.includes(value as string)];
 }
@@ -31,10 +37,11 @@ export function checkOptions(
   rules: Record<string, Rule>,
   required: string[] = [],
 ): void {
-  const given = Object.entries(options).filter(([, value]) => value !== undefined);
   const refuse = (problem: string): never => {
     throw new DeadheatError('INVALID_ARGUMENT', `${owner}: ${problem}.`);
   };
+  if (typeof options !== 'object' || options === null) refuse('its options must be an object');
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
   for (const [name, value] of given) {
     if (!Object.hasOwn(rules, name))
       refuse(`there is no option "${name}". The options are ${Object.keys(rules).join(', ')}`);

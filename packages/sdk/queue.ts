@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { Duration } from '../protocol/duration.js';
+import { type Duration, toMs } from '../protocol/duration.js';
 import { LIMITS } from '../protocol/limits.js';
 import { checkName } from '../protocol/names.js';
 import type { Codec } from './codec.js';
@@ -77,10 +77,7 @@ const or = (word: string, [expected, test]: Rule): Rule => [
   `${expected}, or '${word}'`,
   (value) => value === word || test(value),
 ];
-const aSpan: Rule = [
-  `${aDuration[0]}, above 0`,
-  (value) => aDuration[1](value) && Number.parseFloat(String(value)) > 0,
-];
+const aSpan: Rule = [`${aDuration[0]}, above 0`, (value) => toMs(value as Duration, 'A duration') > 0];
 
 export const CLEANING_RULES: Record<keyof CleaningOptions, Rule> = {
   cleanup: [

@@ -1,5 +1,5 @@
 import type { Duration } from '../protocol/duration.js';
-import { aDuration, aString, aWholeNumber, oneOf, type Rule } from './options.js';
+import { aDelay, aString, aWholeNumber, oneOf, type Rule } from './options.js';
 
 /** What handlers and sinks have in common. */
 export interface RacingOptions {
@@ -16,7 +16,7 @@ export interface RacingOptions {
 export const RACING_RULES: Record<keyof RacingOptions, Rule> = {
   name: aString,
   replicas: aWholeNumber(1, 9),
-  timeout: aDuration,
+  timeout: aDelay(1),
   startFrom: oneOf('earliest', 'latest'),
 };
 

@@ -5,6 +5,9 @@ const HOLE = '\0';
 const TOKENS =
   /[eE]'(?:[^'\\]|\\[\s\S]|'')*(?<escaped>')?|'[^']*(?<plain>')?|"[^"]*(?<name>")?|(?<tag>\$(?:[A-Za-z_]\w*)?\$)[\s\S]*?(?:(?<dollar>\k<tag>)|$)|--[^\n]*|\/\*(?:(?!\/\*)[\s\S])*?(?:(?<block>\*\/)|$|(?=\/\*))|(?<word>[\w$]+)/g;
 
+/** An escape that means nothing in a template, which drops its backslash: `\d` is `d`. */
+const DROPPED_BACKSLASH = /(?<!\\)(?:\\\\)*\\[^\\`$'"\nbfnrtvxu0]/;
+
 const checked = new WeakMap<TemplateStringsArray, boolean>();
 
 /**
@@ -15,6 +18,8 @@ export function checkTemplate(parts: TemplateStringsArray): boolean {
   const known = checked.get(parts);
   if (known !== undefined) return known;
   if (!Array.isArray(parts?.raw)) throw invalid('Write sql`…` as a template, so that values stay apart from the SQL.');
+  if (parts.some((part, index) => part === undefined || DROPPED_BACKSLASH.test(parts.raw[index]!)))
+    throw invalid('An sql`…` template has a backslash that JavaScript would not pass on. Write it twice.');
 
   const text = parts.join(HOLE);
   let endsInComment = false;

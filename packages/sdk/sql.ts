@@ -33,6 +33,8 @@ function literal(value: unknown): string {
   if (Object.is(value, -0)) return quoted('-0');
   if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean')
     return quoted(String(value));
+  if (value instanceof Date && Number.isNaN(value.getTime()))
+    throw new DeadheatError('INVALID_VALUE', 'A value in sql`…` is an invalid Date. Check what it was made from.');
   if (value instanceof Date) return quoted(value.toISOString());
   if (value instanceof Uint8Array) return `(decode('${Buffer.from(value).toString('hex')}', 'hex'))`;
   if (value === undefined)
