@@ -14,6 +14,9 @@ const CONNECTIONS_MAX = 6;
 const CONNECT_TIMEOUT_MS = 3_000;
 /** Failures at commit, or of the whole Query, that fewer records might not meet: a constraint, or the timeout. */
 const BLAMES_RECORDS = /^(22|23|57014|P0)/;
+/** A serialization failure or a deadlock, which undoes the step. Run again, it wins or learns that it has lost. */
+const CLASH = /^(40001|40P01)$/;
+const CLASH_TRIES_MAX = 5;
 
 /** Runs sinks' steps in one PostgreSQL database. */
 export class PostgresSink implements SinkDatabase {
@@ -60,15 +63,10 @@ export class PostgresSink implements SinkDatabase {
   ): Promise<SinkOutcome> {
     const step = JSON.stringify({ cluster: this.cluster, ...slot, expected, next, statements });
     try {
-      const query = `set local statement_timeout = ${this.timeoutMs}; select deadheat_commit_v1(${quoted(step)}) as result`;
-      const [, { rows }] = (await this.pool.query(query)) as unknown as [
-        unknown,
-        pg.QueryResult<{ result: SinkOutcome }>,
-      ];
-      const { result } = rows[0]!;
+      const result = await this.run(step);
       return result.outcome === 'lost' ? { ...result, position: result.position ?? NO_POSITION } : result;
     } catch (error) {
-      if (!(error instanceof pg.DatabaseError && BLAMES_RECORDS.test(error.code ?? ''))) throw this.unavailable(error);
+      if (!hasState(error, BLAMES_RECORDS)) throw this.unavailable(error);
       return { outcome: 'rejected', statement: undefined, message: `${error.message} (${error.code})` };
     }
   }
@@ -77,12 +75,28 @@ export class PostgresSink implements SinkDatabase {
     return this.pool.end();
   }
 
+  private async run(step: string, tries = 1): Promise<SinkOutcome> {
+    // Notices that a frozen client leaves unread would stop the server in the middle of the transaction.
+    const settings = `set local statement_timeout = ${this.timeoutMs}; set local client_min_messages = error`;
+    try {
+      const results = await this.pool.query(`${settings}; select deadheat_commit_v1(${quoted(step)}) as result`);
+      return (results as unknown as pg.QueryResult<{ result: SinkOutcome }>[]).at(-1)!.rows[0]!.result;
+    } catch (error) {
+      if (hasState(error, CLASH) && tries < CLASH_TRIES_MAX) return this.run(step, tries + 1);
+      throw error;
+    }
+  }
+
   private unavailable(error: unknown): DeadheatError {
     return new DeadheatError(
       'STORE_UNAVAILABLE',
       `Database ${this.name}: ${messageOf(error)}. Check that it is up, and its --database URL.`,
     );
   }
+}
+
+function hasState(error: unknown, states: RegExp): error is pg.DatabaseError {
+  return error instanceof pg.DatabaseError && states.test(error.code ?? '');
 }
 
 /** A tag that nobody can guess ends only where we end it, so the text needs no escaping. */

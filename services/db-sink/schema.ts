@@ -49,8 +49,8 @@ do $install$ begin
       end if;
       return json_build_object('outcome', 'won');
     exception when others then
-      -- Either way the whole block is undone, the guard included.
-      if done is null then raise; end if;
+      -- Either way the whole block is undone, the guard included. A clash with another transaction is no record's fault.
+      if done is null or sqlstate in ('40001', '40P01') then raise; end if;
       return json_build_object('outcome', 'rejected', 'statement', done, 'message', left(sqlerrm, 500) || ' (' || sqlstate || ')');
     end $function$;
   end if;
