@@ -7,6 +7,9 @@ import { LIMITS, tooLarge } from '../protocol/limits.js';
 /** Where a bundle finds `deadheat`. The node that loads it supplies its own copy. */
 export const HOST_API = Symbol.for('deadheat.api');
 
+/** Begins the name of each of the user's files in a stack. As a URL without slashes, it survives a `../` after it. */
+export const SOURCE_ROOT = 'deadheat-source:';
+
 const REQUIRE =
   "import { createRequire as __makeRequire } from 'node:module'; const require = __makeRequire(import.meta.url);";
 
@@ -25,6 +28,7 @@ export async function bundleModule(path: string): Promise<Buffer> {
     platform: 'node',
     target: 'node20',
     sourcemap: 'inline',
+    sourceRoot: SOURCE_ROOT,
     sourcesContent: false,
     banner: { js: REQUIRE },
     logLevel: 'silent',

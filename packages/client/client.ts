@@ -29,7 +29,7 @@ import { Producer } from './producer.js';
 import { type Pushed, pushAt } from './push-at.js';
 import { createQueue, declare, deleteQueue } from './queue-admin.js';
 import { alterQueue, cleanQueue } from './queue-cleaning.js';
-import { formatOf, type QueueFormat } from './queue-format.js';
+import { formatOf, type QueueFormat, validated } from './queue-format.js';
 import type { Position } from './spread.js';
 import type { From } from './start-offset.js';
 import type { Status } from './status.js';
@@ -260,15 +260,20 @@ export class Client {
 
 /** The caller may change its objects while the queue is looked up, so they are taken through the codec now. */
 function capture<T>(queue: QueueRef<T>, records: Records<T>): Records<T> {
-  const own = typeof queue === 'string' ? undefined : queue.options.codec;
-  const copy = (value: T | null): T | null => {
-    if (value === null || value === undefined) return value;
-    if (own) return own.decode(Buffer.from(own.encode(value)));
+  const { codec, schema }: QueueOptions<T> = typeof queue === 'string' ? {} : queue.options;
+  const copy = (value: T): T => {
+    if (schema) validated(schema, value);
+    if (codec) return codec.decode(Buffer.from(codec.encode(value)));
     return (value instanceof Uint8Array ? Buffer.from(value) : JSON.parse(writeJson(value))) as T;
   };
-  return ([records].flat() as NewRecord<T>[]).map((record) => ({
-    ...record,
-    headers: structuredClone(record.headers),
-    value: copy(record.value),
-  }));
+  return ([records].flat() as NewRecord<T>[]).map((record) => {
+    try {
+      const { key, value, timestamp, headers } = record;
+      if (value === undefined) return record;
+      return { key, timestamp, headers: structuredClone(headers), value: value === null ? null : copy(value) };
+    } catch {
+      // It is refused when it is encoded, in the same words as if the queue had been known.
+      return record;
+    }
+  });
 }

@@ -41,7 +41,7 @@ export function packRecord(
     );
   }
   if (timestamp !== undefined) checkTimestamp(timestamp, format.entry.anyTimestamps, now);
-  if (headers && headers !== NO_HEADERS) checkHeaders(headers);
+  if ((headers ?? NO_HEADERS) !== NO_HEADERS) checkHeaders(headers);
   const record = pack(key, value, timestamp ?? ON_ARRIVAL, headers ?? NO_HEADERS);
   if (record.keyBytes > LIMITS.keyBytes)
     throw tooLarge('The key', record.keyBytes, LIMITS.keyBytes, 'Use a hash of it.');
@@ -57,6 +57,8 @@ export function packRecord(
 }
 
 export function encodeRecord(format: QueueFormat, record: NewRecord, now: number): PackedRecord {
+  if (typeof record !== 'object' || record === null)
+    throw new DeadheatError('INVALID_VALUE', 'A record must be an object such as { key, value }.');
   const { key = null, value, timestamp, headers } = record;
   return packRecord(format, key, encodeValue(format, value), timestamp ?? undefined, headers, now);
 }
@@ -91,11 +93,11 @@ function checkTimestamp(timestamp: number, anyTimestamps: boolean, now: number):
   throw new DeadheatError('INVALID_VALUE', `The timestamp ${timestamp} is ${cause}. ${remedy}`);
 }
 
-function checkHeaders(headers: Headers): void {
+function checkHeaders(headers: unknown): void {
   if (Object.prototype.toString.call(headers) !== '[object Object]') {
     throw new DeadheatError('INVALID_VALUE', 'Headers must be a plain object of strings.');
   }
-  for (const [name, value] of Object.entries(headers)) {
+  for (const [name, value] of Object.entries(headers as object)) {
     checkText(name, "A header's name");
     checkText(value, `Header ${name}`);
   }

@@ -53,12 +53,12 @@ export class Gateway {
 
   /** The gateway may know itself by another name than the one that reaches it from here. */
   async directions(): Promise<Directions> {
-    const directions = await this.get<Directions>('v1/cluster');
+    const directions = await this.get<Directions>('v1/cluster', 'grpc');
     return { ...directions, grpc: joinAddress(this.url.hostname, portOf(directions.grpc)) };
   }
 
   status(): Promise<Status> {
-    return this.get('v1/status');
+    return this.get<Status>('v1/status', 'nodes');
   }
 
   async deploy(bundle: Buffer): Promise<DeployResponse> {
@@ -78,7 +78,8 @@ export class Gateway {
     this.caller.close();
   }
 
-  private async get<T>(path: string): Promise<T> {
+  /** An answer without `field` comes from some other server. */
+  private async get<T>(path: string, field: keyof T): Promise<T> {
     let response: Response;
     let body: unknown;
     try {
@@ -88,7 +89,9 @@ export class Gateway {
         redirect: 'error',
         signal: AbortSignal.timeout(HTTP_TIMEOUT_MS),
       });
-      body = await response.json();
+      body = await response.json().catch((error) => (error instanceof SyntaxError ? undefined : Promise.reject(error)));
+      if (!Object.hasOwn(Object(body), response.ok ? field : 'code'))
+        throw new Error(`what listens there gave status ${response.status} and no answer of ours`);
     } catch (error) {
       const cause = messageOf((error as Error).cause ?? error);
       throw new DeadheatError(

@@ -1,11 +1,16 @@
-import { sep } from 'node:path';
+import { unescape as decodePercents } from 'node:querystring';
+import { SOURCE_ROOT } from '../../packages/client/bundle.js';
 
 /** Of the temporary folder that a bundle is loaded from. */
 export const FOLDER_PREFIX = 'deadheat-module-';
-const IN_BUNDLE = new RegExp(`[^\\s(]*${FOLDER_PREFIX}\\w+\\${sep}`, 'g');
+/** What comes before the name of a source file, or of a bundle that has no source map. */
+const USERS_FILE = new RegExp(`(?:${SOURCE_ROOT}|[^\\s(]*${FOLDER_PREFIX}\\w+[/\\\\])(.*)`);
 
 /** A stack with only the frames of the user's code, under the names of the user's files. */
 export function usersStack(stack: string): string {
-  const lines = stack.split('\n').filter((line) => !/^\s+at /.test(line) || line.includes(FOLDER_PREFIX));
-  return lines.join('\n').replace(IN_BUNDLE, '');
+  return stack
+    .split('\n')
+    .filter((line) => !/^\s+at /.test(line) || USERS_FILE.test(line))
+    .map((line) => line.replace(USERS_FILE, (_, file) => decodePercents(file)))
+    .join('\n');
 }

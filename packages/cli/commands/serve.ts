@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { Argument, type Command } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import type { Node, NodeConfig } from '../../../services/shared/node.js';
 import { SERVICES, type Service } from '../../client/catalog-entries.js';
 import { DeadheatError, type Failure, toFailure } from '../../protocol/errors.js';
@@ -33,6 +33,7 @@ interface Flags {
   store?: string;
   database?: string[];
   label?: string[];
+  supervised?: boolean;
 }
 
 export function addServe(program: Command): void {
@@ -49,7 +50,8 @@ export function addServe(program: Command): void {
     .option('--grpc-port <port>', "a gateway's gRPC port", port, 0)
     .option('--id <name>', 'its name in the cluster; keep it across restarts')
     .option('--label <name=value>', 'such as zone=a, which keeps twins apart; repeatable', repeated)
-    .action((service: Service, flags: Flags) => serve(configOf(service, flags)));
+    .addOption(new Option('--supervised', 'report to `up`, which has forked it').hideHelp())
+    .action((service: Service, flags: Flags) => serve(configOf(service, flags), flags.supervised ?? false));
 }
 
 function configOf(service: Service, flags: Flags): NodeConfig {
@@ -92,7 +94,7 @@ function configOf(service: Service, flags: Flags): NodeConfig {
   };
 }
 
-async function serve(config: NodeConfig): Promise<void> {
+async function serve(config: NodeConfig, supervised: boolean): Promise<void> {
   // A service that was forked goes when its parent does, however that ends.
   const orphaned = new Promise((resolve) =>
     process.connected === false ? resolve(undefined) : process.once('disconnect', resolve),
@@ -105,13 +107,13 @@ async function serve(config: NodeConfig): Promise<void> {
     await main.start(node);
     node.server.setHealthy(true);
     node.logger.info({ address: node.address }, `${config.service} is ready`);
-    if (process.send) await tellParent({});
+    if (supervised) await tellParent({});
   };
   try {
     await Promise.race([start(), stop]);
     await stop;
   } catch (error) {
-    if (!process.send) throw error;
+    if (!supervised) throw error;
     await tellParent({ failure: toFailure(error) });
   } finally {
     await node.stop();

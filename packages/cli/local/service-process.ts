@@ -40,7 +40,7 @@ export class ServiceProcess {
   }
 
   private spawn(): Promise<void> {
-    const child = fork(packageFile('dist/packages/cli/main.js'), ['serve', ...this.args], {
+    const child = fork(packageFile('dist/packages/cli/main.js'), ['serve', '--supervised', ...this.args], {
       env: this.env(),
       execArgv: [],
       // What handlers print must not mix with the command's own output.

@@ -14,6 +14,8 @@ export interface LineMeaning {
   records?: boolean;
 }
 
+export const ONLY_JSON_LINES =
+  'CSV and other text are not read. Convert the input to JSON Lines, one JSON value a line.';
 const RECORD_FIELDS = ['key', 'value', 'timestamp', 'headers', 'partition', 'offset'];
 
 export function recordOfLine(format: QueueFormat, line: string, meaning: LineMeaning, now: number): PackedRecord {
@@ -29,11 +31,16 @@ function parse(line: string, envelopeDepth: number): unknown {
   try {
     return readJson(line, LIMITS.jsonDepth + envelopeDepth);
   } catch (error) {
-    const advice = (error as Error).message.startsWith('This is not JSON')
-      ? ' Each line must be one whole JSON value.'
-      : '';
-    throw invalid((error as Error).message + advice);
+    const { message } = error as Error;
+    throw message.startsWith('This is not JSON') ? invalid(`${message} ${adviceOn(line.trim())}`) : error;
   }
+}
+
+function adviceOn(line: string): string {
+  if (/^(\[|\{$)|\},$/.test(line))
+    return "Put each value on one line, with no commas between: `jq -c '.[]'` does that to an array.";
+  if (line.startsWith('{')) return 'Each line must be one whole JSON value.';
+  return ONLY_JSON_LINES;
 }
 
 function wholeRecord(json: unknown): NewRecord {

@@ -1,4 +1,5 @@
-import { createReadStream, fstatSync, statSync } from 'node:fs';
+import { createReadStream, fstatSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../../client/cluster.js';
 import { Producer } from '../../client/producer.js';
@@ -6,7 +7,7 @@ import { formatOf, type QueueFormat } from '../../client/queue-format.js';
 import type { PackedRecord } from '../../protocol/batch-builder.js';
 import { DeadheatError, toDeadheatError } from '../../protocol/errors.js';
 import { plural } from '../../protocol/text.js';
-import { type LineMeaning, recordOfLine } from './line-record.js';
+import { type LineMeaning, ONLY_JSON_LINES, recordOfLine } from './line-record.js';
 import { linesOf } from './lines.js';
 
 const PART_BYTES = 4 * 1_048_576;
@@ -26,9 +27,12 @@ export async function produce(
   file: string | undefined,
   meaning: LineMeaning,
 ): Promise<number> {
+  // One column of CSV can pass for JSON Lines, with its heading as a record.
+  if (file && /\.[ct]sv$/i.test(file)) throw new DeadheatError('INVALID_VALUE', `${file}: ${ONLY_JSON_LINES}`);
   const format = formatOf(await cluster.queue(queue));
   const producer = new Producer(cluster);
-  const stats = file === undefined ? fstatSync(0) : statSync(file, { throwIfNoEntry: false });
+  // Reading a file that can't be found says why.
+  const stats = file === undefined ? fstatSync(0) : await stat(file).catch(() => undefined);
   const read = (): AsyncIterable<PackedRecord[]> =>
     parts(recordsOf(file === undefined ? process.stdin : createReadStream(file), format, meaning), !stats?.isFile());
   let stored = 0;
