@@ -1,0 +1,97 @@
+import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { packageFile } from '../../packages/runtime/package-files.js';
+import { startCluster, type TestCluster } from '../support/cluster.js';
+import { run } from '../support/programs.js';
+import { sql, tempFolder } from '../support/servers.js';
+import { freshStoreUrl, hasServer } from '../support/stores.js';
+
+const JOB = `import { defineHandler, defineQueue, defineSink, sql } from 'deadheat';
+
+const sales = defineQueue<{ cents: number }>('sales', { partitions: 4 });
+const takings = defineQueue<{ cents: number }>('takings');
+
+export const add = defineHandler({
+  name: 'add',
+  inputs: [sales],
+  outputs: [takings],
+  state: () => ({ cents: 0 }),
+  handle(record, ctx) {
+    ctx.state.cents += record.value.cents;
+    ctx.emit(takings, ctx.state);
+  },
+});
+
+export const book = defineSink({
+  name: 'book',
+  input: takings,
+  setup: [sql\`create table if not exists takings (shop text primary key, cents bigint)\`],
+  write: ({ key, value }) =>
+    sql\`insert into takings values (\${key}, \${value.cents}) on conflict (shop) do update set cents = excluded.cents\`,
+});
+
+export const mistaken = () => defineHandler({
+  name: 'mistaken',
+  inputs: [sales],
+  outputs: [takings],
+  // @ts-expect-error The types are real: this output takes no string.
+  handle: (_, ctx) => ctx.emit(takings, 'text'),
+});
+`;
+
+/** Packing rebuilds dist, which other tests are running, so it happens in a copy. */
+function copyOfSource() {
+  const copy = tempFolder();
+  for (const name of readdirSync(packageFile('.')))
+    if (!/^(\.|node_modules$|dist$)/.test(name)) cpSync(packageFile(name), join(copy, name), { recursive: true });
+  cpSync(packageFile('.gitignore'), join(copy, '.gitignore'));
+  return copy;
+}
+
+async function tarball() {
+  const cwd = copyOfSource();
+  symlinkSync(packageFile('node_modules'), join(cwd, 'node_modules'));
+  return join(cwd, (await run('npm', ['pack', '--silent'], { cwd })).stdout.trim());
+}
+
+async function gitUrl() {
+  const cwd = copyOfSource();
+  const author = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com'];
+  for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'Copy']]) await run('git', args, { cwd });
+  return `git+${pathToFileURL(cwd)}`;
+}
+
+describe.each([
+  ['npm pack', tarball],
+  ['a git URL', gitUrl],
+])('installed in an empty folder from %s', (_, source) => {
+  const cwd = tempFolder();
+  let cluster: TestCluster | undefined;
+  beforeAll(async () => {
+    writeFileSync(join(cwd, 'package.json'), '{}');
+    await run('npm', ['install', '--prefer-offline', '--no-audit', await source()], { cwd });
+    writeFileSync(join(cwd, 'job.ts'), JOB);
+  }, 300_000);
+  afterAll(() => cluster?.stop());
+
+  test('the demo passes', async () => {
+    const { stdout } = await run('npx', ['--no', 'deadheat', 'demo'], { cwd });
+    expect(stdout.match(/^PASS/gm)).toHaveLength(3);
+  });
+
+  test('a job type-checks', async () => {
+    const args = ['--strict', '--noEmit', '--module', 'nodenext', 'job.ts'];
+    const { stdout } = await run(packageFile('node_modules/.bin/tsc'), args, { cwd }).catch((failure) => failure);
+    expect(stdout).toBe('');
+  });
+
+  test.runIf(hasServer('postgres'))('a job deploys and runs', async () => {
+    const database = await freshStoreUrl('postgres');
+    cluster = await startCluster({ databases: { default: database } });
+    await run('npx', ['--no', 'deadheat', 'deploy', 'job.ts'], { cwd, env: { ...process.env, ...cluster.env } });
+    await cluster.cli(['produce', 'sales', '--key', 'shop'], '{"shop":"a","cents":5}\n{"shop":"a","cents":7}\n');
+    await expect.poll(() => sql(database, 'select * from takings')).toEqual([{ shop: 'a', cents: '12' }]);
+  });
+});
