@@ -1,6 +1,6 @@
 import type { Duration } from '../protocol/duration.js';
 import { checkName } from '../protocol/names.js';
-import { aDelay, aFunction, checkOptions, names, type Rule } from './options.js';
+import { aDuration, aFunction, checkOptions, names, type Rule } from './options.js';
 import { type AnyQueue, isQueue, type NewRecord, type QueueRecord, type ValueOf } from './queue.js';
 import { RACING_RULES, type RacingOptions } from './racing.js';
 
@@ -54,7 +54,7 @@ const RULES: Record<keyof HandlerOptions<never, never, never>, Rule> = {
   outputs: ['a list of different queues', distinctQueues],
   state: aFunction,
   backend: names,
-  hedge: aDelay(0),
+  hedge: aDuration,
   handle: aFunction,
 };
 

@@ -1,4 +1,4 @@
-import { DAY_MS, type Duration, toMs } from '../protocol/duration.js';
+import { type Duration, toMs } from '../protocol/duration.js';
 import { DeadheatError } from '../protocol/errors.js';
 
 /** What an option must be: the words for an error message, and the test. */
@@ -18,12 +18,6 @@ export function aWholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): Rul
     `a whole number ${range}`,
     (value) => Number.isInteger(value) && Number(value) >= least && Number(value) <= most,
   ];
-}
-
-/** For what a timer waits for. One that is set for 25 days or more fires at once. */
-export function aDelay(leastMs: number): Rule {
-  const fits = (ms: number): boolean => ms >= leastMs && ms <= 24 * DAY_MS;
-  return [`a duration from ${leastMs}ms to 24d`, (value) => fits(toMs(value as Duration, 'A duration'))];
 }
 
 export function oneOf(...choices: readonly string[]): Rule {

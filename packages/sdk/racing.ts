@@ -1,5 +1,5 @@
-import type { Duration } from '../protocol/duration.js';
-import { aDelay, aString, aWholeNumber, oneOf, type Rule } from './options.js';
+import { DAY_MS, type Duration, toMs } from '../protocol/duration.js';
+import { aString, aWholeNumber, oneOf, type Rule } from './options.js';
 
 /** What handlers and sinks have in common. */
 export interface RacingOptions {
@@ -13,10 +13,15 @@ export interface RacingOptions {
   startFrom?: 'earliest' | 'latest';
 }
 
+/** A sink's is also PostgreSQL's statement_timeout, which is 32 bits of milliseconds. */
+const TIMEOUT_MS_MAX = 24 * DAY_MS;
+const fits = (ms: number): boolean => ms > 0 && ms <= TIMEOUT_MS_MAX;
+const aTimeout: Rule = ['a duration from 1ms to 24d', (value) => fits(toMs(value as Duration, 'timeout'))];
+
 export const RACING_RULES: Record<keyof RacingOptions, Rule> = {
   name: aString,
   replicas: aWholeNumber(1, 9),
-  timeout: aDelay(1),
+  timeout: aTimeout,
   startFrom: oneOf('earliest', 'latest'),
 };
 

@@ -28,7 +28,7 @@ test.each([
   ['"replicas" must be', handler({ replicas: 0 })],
   ['"timeout" must be a duration from 1ms to 24d', handler({ timeout: 0 })],
   ['"timeout" must be a duration from 1ms to 24d', sink({ timeout: '30d' })],
-  ['"hedge" must be a duration from 0ms to 24d', handler({ hedge: '30d' })],
+  ['"hedge" must be a duration', handler({ hedge: -1 })],
   ['Sink s: "setup" must be a list of sql', sink({ setup: ['create table t ()'] })],
   ['Sink s: there is no option "inputs"', sink({ inputs: [input] })],
 ])('%s', (message, define) => {
