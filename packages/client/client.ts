@@ -97,8 +97,9 @@ export class Client {
 
   /** Stores the records only if the offset is the partition's end. Of any number of racing callers, one succeeds. */
   async pushAt<T>(queue: QueueRef<T>, at: Position, records: Records<T>, options: WriteOptions = {}): Promise<Pushed> {
+    const [position, captured] = [{ ...at }, capture(queue, records)];
     const format = await this.#formatOf(queue);
-    return pushAt(this.#cluster.logs, format, at, this.#encode(format, records), options.idempotencyKey);
+    return pushAt(this.#cluster.logs, format, position, this.#encode(format, captured), options.idempotencyKey);
   }
 
   /** Committed records, in order within each partition. */

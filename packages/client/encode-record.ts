@@ -85,7 +85,8 @@ export function arrivedAt(record: PackedRecord, now: number): PackedRecord {
 
 function checkTimestamp(timestamp: number, anyTimestamps: boolean, now: number): void {
   if (!Number.isSafeInteger(timestamp)) {
-    throw new DeadheatError('INVALID_VALUE', `The timestamp ${timestamp} is not a whole number of epoch milliseconds.`);
+    const given = typeof timestamp === 'number' ? timestamp : `of type ${typeof timestamp}`;
+    throw new DeadheatError('INVALID_VALUE', `The timestamp ${given} is not a whole number of epoch milliseconds.`);
   }
   if (anyTimestamps || (timestamp >= START_OF_1974 && timestamp <= now + DAY_MS)) return;
   const cause = timestamp < START_OF_1974 ? 'before 1974, so it may be in seconds or unset' : 'over a day ahead';

@@ -1,6 +1,7 @@
 import { DeadheatError } from '../protocol/errors.js';
 import { knownNames } from '../protocol/names.js';
 import { partitionOf } from '../protocol/partition.js';
+import { checkText } from '../protocol/text.js';
 import type { Catalog } from './catalog.js';
 import { type DeploymentEntry, stateLogs } from './catalog-entries.js';
 import type { Cluster } from './cluster.js';
@@ -33,6 +34,7 @@ export function knownDeployment(catalog: Catalog, name: string): DeploymentEntry
 
 /** A handler's committed state, or one key's. Each shard's part is from one step. */
 export async function readHandlerState({ catalog, logs }: Cluster, name: string, key?: string): Promise<StateEntry[]> {
+  if (key !== undefined) checkText(key, 'The key');
   await catalog.catchUp();
   const deployment = knownDeployment(catalog, name);
   if (deployment.kind !== 'handler')

@@ -3,7 +3,9 @@ import { LIMITS } from './limits.js';
 
 /** A double holds any 15 digits, unless the exponent is extreme. */
 const MAY_BE_INEXACT = /[\d.]{16}|\d[eE][+-]?\d{3}/;
-const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{}]/g;
+const TOKENS = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[[\]{}]/g;
+/** Matches the end of every field's name, and now and then a place inside a string. */
+const NAME_ENDS = /"\s*:/g;
 const DIGITS_OF_A_DOUBLE = 17;
 
 /** Parses JSON from outside, and refuses any that JavaScript would silently change. */
@@ -15,7 +17,31 @@ export function readJson(text: string, depthMax: number = LIMITS.jsonDepth): unk
     throw new DeadheatError('INVALID_VALUE', `This is not JSON: ${messageOf(error)}.`);
   }
   if (text.length > 2 * depthMax || MAY_BE_INEXACT.test(text)) checkTokens(text, depthMax);
+  if (fieldsIn(value) < (text.match(NAME_ENDS)?.length ?? 0)) checkNames(text);
   return value;
+}
+
+function fieldsIn(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const parts = Array.isArray(value) ? value : Object.values(value);
+  let count = parts === value ? 0 : parts.length;
+  for (const part of parts) count += fieldsIn(part);
+  return count;
+}
+
+/** JSON.parse keeps only the last of the fields that share a name. */
+function checkNames(text: string): void {
+  const open: Set<string>[] = [];
+  for (const [token, quoted, colon] of text.matchAll(TOKENS)) {
+    if (token === '{') open.push(new Set());
+    else if (token === '}') open.pop();
+    else if (colon) {
+      const name: string = JSON.parse(quoted!);
+      if (open.at(-1)!.has(name))
+        throw new DeadheatError('INVALID_VALUE', `An object has the field ${quoted!.slice(0, 120)} twice. Remove one.`);
+      open.at(-1)!.add(name);
+    }
+  }
 }
 
 function checkTokens(text: string, depthMax: number): void {

@@ -72,6 +72,8 @@ function useExactJson(app: FastifyInstance): void {
 function refuse(thrown: unknown, reply: FastifyReply): void {
   const { code, message } = fromFastify(explained(thrown));
   if (code === 'UNAUTHENTICATED') reply.header('www-authenticate', 'Bearer');
+  // Fastify would hang up on a body that is too large, and a caller that is still sending it would never hear why.
+  if (code === 'TOO_LARGE') reply.removeHeader('connection');
   reply.code(ERROR_CODES[code].http).send({ code, message });
 }
 

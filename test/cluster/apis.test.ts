@@ -265,6 +265,19 @@ describe.each([false, true])('a client with viaGateway: %s', (viaGateway) => {
   });
 });
 
+test('append and pushAt take their values at the call', async () => {
+  const { client } = cluster;
+  await client.createQueue('captured');
+  const value = { n: 1 };
+  const pushing = client.pushAt('captured', { partition: 0, offset: 0 }, { value });
+  value.n++;
+  await pushing;
+  const appending = client.append('captured', { value });
+  value.n++;
+  await appending;
+  expect(await valuesIn(client, 'captured')).toEqual([{ n: 1 }, { n: 2 }]);
+});
+
 test('produce takes keys and times from fields, whatever the line ends, and --records takes what consume prints', async () => {
   for (const queue of ['lines', 'copy']) await cluster.cli(['queue', 'create', queue]);
   const lines = `\uFEFF{"id":1,"at":${TIME}}\r\n\r\n {"id":"é","at":${TIME}}\r{"id":"\u2028","at":${TIME}}`;

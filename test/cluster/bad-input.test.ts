@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, request as httpRequest } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { codecs, defineQueue } from '../../packages/client/public.js';
@@ -63,6 +64,8 @@ describe('the client', () => {
     [refusal('INVALID_VALUE', /value is missing/), append('empty', { celsius: 1 })],
     [refusal('INVALID_VALUE', /an object such as \{ key, value \}/), append('empty', null)],
     [refusal('INVALID_ARGUMENT', /has the codec "text", not "json"/), append(defineQueue('text'), { value: '' })],
+    [refusal('INVALID_VALUE', /timestamp of type string/), append('empty', { value: 1, timestamp: '1' })],
+    [refusal('INVALID_VALUE', /key must be a string/), () => cluster.client.state('any', 1 as never)],
     [refusal('QUEUE_EXISTS', /delete it first/), () => cluster.client.createQueue('empty')],
     [refusal('BACKEND_NOT_FOUND', /--store far=URL/), () => cluster.client.createQueue('q', { backend: 'far' })],
   ])('%#: $code', (expected, call: () => Promise<unknown>) => expect(call()).rejects.toMatchObject(expected));
@@ -103,7 +106,6 @@ describe('HTTP', () => {
     [pastTheEnd, 416, `PUT ${records}/5`, withBad({ value: 1 })],
     [noPartition, 400, 'GET /v1/queues/empty/partitions/1/records', undefined],
     [tooLarge, 413, append, withBad({ value: HUGE })],
-    [refusal('TOO_LARGE', /fewer records/), 413, append, { records: Array(17).fill({ value: HUGE.slice(9) }) }],
     [inexact, 400, append, '{"records":[{"value":9007199254740993}]}'],
     [inexact, 400, 'PUT /v1/state/big', '9007199254740993'],
     [inSeconds, 400, append, withBad({ value: 1, timestamp: 1_700_000_000 })],
@@ -122,6 +124,18 @@ describe('HTTP', () => {
     [refusal('NOT_FOUND', /openapi/), 404, 'GET /v1/nothing', undefined],
   ])('%#: $code', async (body, status, request, sent) => {
     expect(await http(cluster.local, request, sent)).toMatchObject({ status, body });
+  });
+
+  test('a caller that sends a body over the limit to its end hears why it is refused', async () => {
+    const { url, token } = cluster.local;
+    const request = httpRequest(`${url}/v1/queues/empty/records`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${token}` },
+    });
+    request.end(Buffer.alloc(4 * LIMITS.requestBytes));
+    const [[response]] = await Promise.all([once(request, 'response'), once(request, 'finish')]);
+    expect(response).toMatchObject({ statusCode: 413, headers: expect.not.objectContaining({ connection: 'close' }) });
+    expect(await json(response)).toEqual(refusal('TOO_LARGE', /fewer records/));
   });
 });
 

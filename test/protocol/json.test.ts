@@ -40,6 +40,15 @@ describe('reading', () => {
     (text) => expect(readJson(text)).toBe(JSON.parse(text)),
   );
 
+  test.each(['{"a":1,"a":1}', '[{"b":{"a" :{},"c":[],"\\u0061"\n:2}}]'])('refuses the repeated field in %s', (text) => {
+    expect(() => readJson(text)).toThrow(/twice/);
+  });
+
+  test('takes a name that comes again in another object, or inside a string', () => {
+    const value = { b: { a: 1 }, a: [{ a: '"a":}' }, { a: ':' }] };
+    expect(readJson(JSON.stringify(value))).toEqual(value);
+  });
+
   test.each(['', '1,2', 'NaN', '{"a":1,}', '"half'])('refuses %j', (text) => {
     expect(() => readJson(text)).toThrow(/not JSON/);
   });
