@@ -13,7 +13,7 @@ const WARM_MS = 6_000;
 const WINDOW_MS = 300;
 const SETTLE_MS = 300;
 /** A restart begins after the window, since it would share this machine's cores with the survivors. */
-const RESTART_AFTER_MS = WINDOW_MS + 20;
+const RESTART_AFTER_MS = 1.5 * WINDOW_MS;
 
 interface Window {
   name: string;

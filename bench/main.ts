@@ -4,6 +4,7 @@ import type { StoreKind } from '../packages/store/url.js';
 import { STORE_KINDS } from '../test/support/stores.js';
 import { compaction, storage } from './cleaning.js';
 import { gaps } from './gap.js';
+import { grid } from './grid.js';
 import { interfaces } from './interfaces.js';
 import { latency } from './latency.js';
 import { backlogThroughput, liveThroughput } from './throughput.js';
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   compaction,
   storage,
   interfaces,
+  grid,
 };
 
 const { values, positionals } = parseArgs({

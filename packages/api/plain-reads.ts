@@ -1,6 +1,7 @@
 import type { QueueEntry } from '../client/catalog-entries.js';
 import { FOLLOW_WAIT_MS, type Logs } from '../client/logs.js';
 import { cursorIn, logOfPartition, PartitionReader } from '../client/partition-reader.js';
+import { resumingAt } from '../client/start-offset.js';
 import { DeadheatError } from '../protocol/errors.js';
 import { Cursor } from '../protocol/generated/deadheat/v1/log.js';
 import type { GetRecordsRequest, GetRecordsResponse, StoredRecord } from '../protocol/generated/deadheat/v1/queue.js';
@@ -10,6 +11,22 @@ const DEFAULT_LIMIT = 100;
 /** With one more record of the largest size, this fits the 4 MB that gRPC clients take by default. */
 const RESPONSE_BYTES_TARGET = 2 * 1_048_576;
 const RECORD_OVERHEAD_BYTES = 48;
+
+const GIVEN_OUT_MAX = 10_000;
+
+/**
+ * What this process has lately given out as `next`, by log and offset. It lets a caller page through a compacted queue by
+ * offset alone, which could otherwise not be told from one that resumes after missing a tombstone.
+ */
+const givenOut = new Map<string, Cursor>();
+
+function remember(log: string, { offset, compactedSeen }: Cursor): void {
+  const key = `${log} ${offset}`;
+  // Of two callers that were given the same offset, the one with the older view decides.
+  const seen = Math.min(compactedSeen ?? 0, givenOut.get(key)?.compactedSeen ?? Infinity);
+  givenOut.set(key, { offset, compactedSeen: seen });
+  if (givenOut.size > GIVEN_OUT_MAX) givenOut.delete(givenOut.keys().next().value!);
+}
 
 /** The first response that has records, or an empty one when the wait is over. */
 export async function getRecords(
@@ -57,6 +74,7 @@ async function* responses(
       end,
       cursor: `${reader.log.id}~${Buffer.from(Cursor.encode(cursor).finish()).toString('base64url')}`,
     };
+    remember(reader.log.id, cursor);
     [records, bytes] = [[], 0];
     return response;
   };
@@ -89,7 +107,10 @@ async function* responses(
 }
 
 function startOf(queue: QueueEntry, { partition, from, cursor }: GetRecordsRequest): Cursor | undefined {
-  if (cursor === '') return from === undefined ? undefined : { offset: from };
+  if (cursor === '')
+    return from === undefined
+      ? undefined
+      : (givenOut.get(`${logOfPartition(queue, partition).id} ${from}`) ?? resumingAt(from));
   if (from !== undefined)
     throw new DeadheatError('INVALID_ARGUMENT', 'Give either an offset or a cursor to read from.');
   const [log, encoded] = cursor.split('~');

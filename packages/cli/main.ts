@@ -5,10 +5,8 @@ import { buildProgram } from './program.js';
 
 const EXIT = { done: 0, failed: 1, wrongUsage: 2 } as const;
 
-// A reader such as `head` may leave early, which is no failure.
-process.stdout.on('error', (error: NodeJS.ErrnoException) =>
-  process.exit(error.code === 'EPIPE' ? EXIT.done : EXIT.failed),
-);
+// A failed write rejects, which lets its command end in good order.
+process.stdout.on('error', () => {});
 
 async function run(): Promise<number> {
   const program = buildProgram();
@@ -16,6 +14,8 @@ async function run(): Promise<number> {
     await program.parseAsync();
     return EXIT.done;
   } catch (error) {
+    // A reader such as `head` may leave early, which is no failure.
+    if ((error as NodeJS.ErrnoException).code === 'EPIPE') return EXIT.done;
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.wrongUsage;
     if (!(error instanceof DeadheatError)) console.error(error);
     else if (program.opts().json) console.error(JSON.stringify({ code: error.code, message: error.message }));

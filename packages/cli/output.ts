@@ -1,11 +1,10 @@
-import { once } from 'node:events';
 import { writeJson } from '../protocol/json-write.js';
 
 const KEYS_A_WRITE = 1_000;
 
-/** Waits when the reader is slow, so that memory stays bounded. */
-export async function write(text: string): Promise<void> {
-  if (!process.stdout.write(text)) await once(process.stdout, 'drain');
+/** Resolves once the system has the text, so that memory stays bounded and a group commits only what has left. */
+export function write(text: string): Promise<void> {
+  return new Promise((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve())));
 }
 
 /** A key to a line, in order. */

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { VERSION } from '../runtime/package-files.js';
+import { addCall } from './commands/call.js';
 import { addConsume } from './commands/consume.js';
 import { addDeploy } from './commands/deploy.js';
 import { addGroup } from './commands/group.js';
@@ -9,6 +10,7 @@ import { addServe } from './commands/serve.js';
 import { addState } from './commands/state.js';
 import { addStatus } from './commands/status.js';
 import { addUp } from './commands/up.js';
+import { addVersions } from './commands/versions.js';
 
 /** Each command loads the client or a service only when it runs, which keeps every start quick. */
 export function buildProgram(): Command {
@@ -23,7 +25,19 @@ export function buildProgram(): Command {
       "\nCommands find the cluster through DEADHEAT_URL and DEADHEAT_TOKEN, or beside the data folder of 'up'.",
     )
     .exitOverride();
-  for (const add of [addUp, addServe, addStatus, addDeploy, addQueue, addGroup, addProduce, addConsume, addState])
+  for (const add of [
+    addUp,
+    addServe,
+    addStatus,
+    addDeploy,
+    addVersions,
+    addCall,
+    addQueue,
+    addGroup,
+    addProduce,
+    addConsume,
+    addState,
+  ])
     add(program);
   return program;
 }

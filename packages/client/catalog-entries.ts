@@ -1,6 +1,8 @@
 import type { Failure } from '../protocol/errors.js';
+import type { DeployResponse } from '../protocol/generated/deadheat/v1/grid.js';
 import type { LogRef, Policy } from '../protocol/generated/deadheat/v1/log.js';
 import { DEFAULT_BACKEND, type LogKind } from '../protocol/operations.js';
+import type { Placement } from '../sdk/service.js';
 import type { QueueSettings } from './queue-settings.js';
 
 // The catalog's entries are stored as JSON. A field here is never removed or given another meaning.
@@ -23,11 +25,12 @@ export interface QueueEntry {
 
 export interface DeploymentEntry {
   readonly name: string;
-  readonly kind: 'handler' | 'sink';
+  readonly kind: 'handler' | 'sink' | 'service';
   /** New after a purge. State, positions and holds belong to it. */
   readonly id: string;
-  /** The catalog's version when this code was put forward, or when it was stopped. A step never lowers it. */
+  /** The catalog's version when this code was put forward, paused or stopped. A step never lowers it. */
   readonly generation: number;
+  /** The hash of its code, then a dot and what tells this copy from others. */
   readonly bundle: string;
   readonly inputs: readonly string[];
   readonly outputs: readonly string[];
@@ -38,6 +41,38 @@ export interface DeploymentEntry {
   /** Where it begins in each input, by log id, until a step says otherwise. */
   readonly starts: Readonly<Record<string, number>>;
   readonly phase: 'running' | 'stopping' | 'purging' | 'stopped';
+  readonly paused?: boolean;
+  /** Of a service. */
+  readonly placement?: StoredPlacement;
+  /** Oldest first, and ending with this one. */
+  readonly history?: readonly Version[];
+  /** What its hold and its rows of positions are named after, where that is not its name. */
+  readonly storedName?: string;
+}
+
+export interface Version {
+  readonly version: number;
+  readonly bundle: string;
+  /** The name that the deployment has in that bundle. */
+  readonly exportName: string;
+  readonly module: string;
+  readonly deployedAt: number;
+}
+
+export interface StoredPlacement extends Omit<Placement, 'affinity'> {
+  /** The handler is given by its id, which a rename leaves alone. */
+  readonly affinity?: { readonly handler: string; readonly key: string };
+}
+
+/** One running copy of a service. Calls go only to those that are listed here and ready. */
+export interface InstanceEntry {
+  readonly deployment: string;
+  readonly generation: number;
+  readonly node: string;
+  readonly index: number;
+  /** The catalog's version when it claimed its place, so it is above that of every instance before it. */
+  readonly epoch: number;
+  readonly ready: boolean;
 }
 
 /** A module on its way in. Its queues and deployments enter the catalog together, or not at all. */
@@ -47,6 +82,10 @@ export interface RolloutEntry {
   readonly deployments: readonly DeploymentEntry[];
   /** By node and deployment: whether it has loaded the code, or why not. */
   readonly reports: Readonly<Record<string, { readonly failure?: Failure }>>;
+  /** What its caller is told if it succeeds. */
+  readonly response?: DeployResponse;
+  /** Of a module that was named at a process's start, and the hash to record for it. */
+  readonly origin?: { readonly name: string; readonly hash: string };
   /** Every node has loaded it, so it can no longer fail. */
   readonly accepted?: boolean;
   readonly result?: { readonly failure?: Failure };
@@ -87,6 +126,13 @@ export interface CatalogEntries {
   node: NodeEntry;
   backend: BackendEntry;
   chore: ChoreEntry;
+  instance: InstanceEntry;
+  /** Stored code, until no version refers to it. */
+  bundle: Record<string, never>;
+  /** By origin: the hash of what a process's start last deployed. */
+  static: string;
+  /** Has the one name `paused`, while the whole cluster is. */
+  switch: true;
 }
 
 export function partitionLogs({ id, backends }: QueueEntry): LogRef[] {
@@ -97,8 +143,12 @@ export function stateLogs({ id, kind, shards }: DeploymentEntry): LogRef[] {
   return kind === 'handler' ? shards.map((backend, shard) => ({ kind: 'state', backend, id: `${id}.${shard}` })) : [];
 }
 
-export function holdNameOf({ kind, name, id }: DeploymentEntry): string {
-  return `${kind} ${name}#${id}`;
+export function holdNameOf({ kind, name, storedName = name, id }: DeploymentEntry): string {
+  return `${kind} ${storedName}#${id}`;
+}
+
+export function instanceKey({ deployment, generation, node, index }: Omit<InstanceEntry, 'epoch' | 'ready'>): string {
+  return `${deployment}/${generation}/${node}/${index}`;
 }
 
 /** The register in which a queue's consumer groups keep their members. */

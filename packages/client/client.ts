@@ -1,4 +1,11 @@
-import type { DeployResponse } from '../protocol/generated/deadheat/v1/grid.js';
+import {
+  type ActivationRequest,
+  type CallRequest,
+  type CallResponse,
+  type DeployResponse,
+  GridServiceService as Grid,
+  type HistoryResponse,
+} from '../protocol/generated/deadheat/v1/grid.js';
 import type { CleanQueueResponse, QueueDescription } from '../protocol/generated/deadheat/v1/queue.js';
 import type { CompareAndSwapResponse } from '../protocol/generated/deadheat/v1/state.js';
 import { writeJson } from '../protocol/json-write.js';
@@ -13,7 +20,7 @@ import {
   type QueueOptions,
   type QueueRecord,
 } from '../sdk/queue.js';
-import { bundleModule } from './bundle.js';
+import type { Service } from '../sdk/service.js';
 import type { Cluster } from './cluster.js';
 import { type Connection, type ConnectOptions, openConnection } from './connection.js';
 import { type ConsumeOptions, consume, until } from './consume.js';
@@ -30,6 +37,8 @@ import { type Pushed, pushAt } from './push-at.js';
 import { createQueue, declare, deleteQueue } from './queue-admin.js';
 import { alterQueue, cleanQueue } from './queue-cleaning.js';
 import { formatOf, type QueueFormat, validated } from './queue-format.js';
+import { CALL_TIMEOUT_MS, ServiceCaller } from './service-caller.js';
+import { type CallOptions, methodCaller, type ServiceProxy, serviceProxy } from './service-proxy.js';
 import type { Position } from './spread.js';
 import type { From } from './start-offset.js';
 import type { Status } from './status.js';
@@ -51,7 +60,21 @@ export interface Versioned<T> {
   readonly value: T | undefined;
 }
 
-const nameOf = (named: { name: string } | string): string => (typeof named === 'string' ? named : named.name);
+type Named = { readonly name: string } | string;
+
+const nameOf = (named: Named): string => (typeof named === 'string' ? named : named.name);
+const activationOf = (subject: Named | { all: true }): ActivationRequest =>
+  typeof subject === 'object' && 'all' in subject
+    ? { name: '', all: subject.all }
+    : { name: nameOf(subject), all: false };
+
+// The definitions know nothing of the client, so it adds itself.
+declare module '../sdk/service.js' {
+  interface ServiceContext {
+    /** A client of this cluster, which is closed with the instance's thread. */
+    readonly client: Client;
+  }
+}
 
 /** Connects to a cluster. The client keeps the process alive until it is closed. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
@@ -63,6 +86,7 @@ export class Client {
   readonly #cluster: Cluster;
   readonly #gateway: Gateway;
   readonly #producer: Producer;
+  #services: ServiceCaller | undefined;
   /** By queue: the last append that is waiting to learn of it. Later ones must not overtake that. */
   readonly #lookups = new Map<string, Promise<unknown>>();
 
@@ -215,15 +239,58 @@ export class Client {
   }
 
   /** Bundles a module and deploys all that it exports. If any node can't load it, nothing changes. */
-  async deploy(modulePath: string): Promise<DeployResponse> {
-    const deployed = await this.#gateway.deploy(await bundleModule(modulePath));
-    await this.#cluster.catalog.catchUp();
-    return deployed;
+  async deploy(modulePath: string, { keep }: { keep?: string[] } = {}): Promise<DeployResponse> {
+    return this.#seen(await this.#gateway.deploy(modulePath, { keep }));
   }
 
-  /** Its state and positions stay for the next deployment of that name, unless they are purged. */
-  undeploy(deployment: { name: string } | string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
-    return this.#gateway.undeploy(nameOf(deployment), purge);
+  /**
+   * Its state and positions stay for the next deployment of that name, unless they are purged.
+   * Gives the services that were bound to it by affinity, which are undeployed too.
+   */
+  async undeploy(deployment: Named, { purge = false }: { purge?: boolean } = {}): Promise<string[]> {
+    return (await this.#seen(await this.#gateway.grid(Grid.undeploy, { name: nameOf(deployment), purge }))).dependents;
+  }
+
+  /** Stops it, and keeps its definition, state and holds. Gives the names of what stopped. */
+  async pause(subject: Named | { all: true }): Promise<string[]> {
+    return (await this.#seen(await this.#gateway.grid(Grid.pause, activationOf(subject)))).changed;
+  }
+
+  async resume(subject: Named | { all: true }): Promise<string[]> {
+    return (await this.#seen(await this.#gateway.grid(Grid.resume, activationOf(subject)))).changed;
+  }
+
+  /** The last ten versions, ending with the current one. */
+  async history(deployment: Named): Promise<HistoryResponse['versions']> {
+    return (await this.#gateway.grid(Grid.history, { name: nameOf(deployment) })).versions;
+  }
+
+  /** Deploys an earlier version's code on the present state. By default that is the one before the current. */
+  async rollback(deployment: Named, version = 0): Promise<DeployResponse> {
+    return this.#seen(await this.#gateway.grid(Grid.rollback, { name: nameOf(deployment), version }));
+  }
+
+  /** It keeps its state and positions, and goes on running. */
+  async rename(deployment: Named, newName: string): Promise<void> {
+    await this.#seen(await this.#gateway.grid(Grid.rename, { name: nameOf(deployment), newName }));
+  }
+
+  /**
+   * A typed proxy for a service's methods. A call waits for an instance, and is sent to one at most once: if that dies
+   * before it answers, the call fails with OUTCOME_UNKNOWN, unless it is `idempotent`.
+   */
+  service<Methods>(service: Service<Methods> | string, options: CallOptions = {}): ServiceProxy<Methods> {
+    return serviceProxy(this.#methodCaller(nameOf(service), options));
+  }
+
+  /** One call, by name. */
+  call(
+    service: Named,
+    method: string,
+    parameters: readonly unknown[] = [],
+    options: CallOptions = {},
+  ): Promise<unknown> {
+    return this.#methodCaller(nameOf(service), options)(method, parameters);
   }
 
   status(): Promise<Status> {
@@ -235,6 +302,24 @@ export class Client {
     await Promise.allSettled(this.#lookups.values());
     await this.#producer.drain();
     this.#cluster.close();
+  }
+
+  /** So that this client's next call goes by the change. */
+  async #seen<T>(response: T): Promise<T> {
+    await this.#cluster.catalog.catchUp();
+    return response;
+  }
+
+  #methodCaller(service: string, { sticky, ...options }: CallOptions): ReturnType<typeof methodCaller> {
+    this.#services ??= new ServiceCaller(this.#cluster, this.#gateway.caller);
+    const send = (request: CallRequest): Promise<CallResponse> =>
+      this.#cluster.proxied
+        ? this.#gateway.grid(Grid.call, request, (request.timeoutMs || CALL_TIMEOUT_MS) + 1_000)
+        : this.#services!.call(request);
+    return methodCaller(send, service, {
+      ...options,
+      sticky: sticky === true ? this.#cluster.world.randomId() : sticky || undefined,
+    });
   }
 
   async *#read<T>(queue: QueueRef<T>, options: ConsumeOptions, singly: boolean): AsyncGenerator<QueueRecord<T>[]> {

@@ -37,6 +37,10 @@ export class Cluster {
     this.catalog = new Catalog(this.logs);
   }
 
+  get proxied(): boolean {
+    return this.options.proxied ?? false;
+  }
+
   /** A name that the local catalog lacks is checked with the root before it is refused. */
   async queue(name: string): Promise<QueueEntry> {
     if (!this.catalog.get('queue', name)) await this.catalog.catchUp();

@@ -5,6 +5,7 @@ import { realWorld } from '../runtime/world.js';
 import { Cluster, type ClusterOptions } from './cluster.js';
 import { Gateway, type GatewayOptions } from './gateway.js';
 
+export const CLIENT_PATIENCE_MS = 30_000;
 const DIRECT_PATIENCE_MS = 1_500;
 
 export interface ConnectOptions extends GatewayOptions {
@@ -28,7 +29,7 @@ export function dialCluster(token: string, options: Omit<ClusterOptions, 'world'
 }
 
 export async function openConnection(options: ConnectOptions): Promise<Connection> {
-  const patienceMs = toMs(options.timeout ?? '30s', 'timeout');
+  const patienceMs = toMs(options.timeout ?? CLIENT_PATIENCE_MS, 'timeout');
   const gateway = new Gateway(options);
   const { root, grpc } = await gateway.directions();
   const loaded = async (cluster: Cluster, firstPatienceMs: number): Promise<Cluster> => {

@@ -4,7 +4,7 @@ import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
 import { merge } from './merge.js';
 import { type OpenedPage, PartitionReader, recordsOf } from './partition-reader.js';
 import type { QueueFormat } from './queue-format.js';
-import { type From, offsetOf } from './start-offset.js';
+import { type From, offsetOf, resumingAt } from './start-offset.js';
 
 export interface ConsumeOptions {
   /** All of them by default. */
@@ -51,7 +51,8 @@ export async function* consume(
   const readers = await Promise.all(
     partitions.map(async (partition) => {
       const offset = await offsetOf(logs, entry, partition, options.from ?? 'earliest');
-      return new PartitionReader(entry, partition, offset === undefined ? undefined : { offset });
+      if (offset === undefined) return new PartitionReader(entry, partition);
+      return new PartitionReader(entry, partition, typeof options.from === 'number' ? resumingAt(offset) : { offset });
     }),
   );
   if (!options.follow) {

@@ -1,14 +1,21 @@
+import { resolve } from 'node:path';
+import type { MethodDefinition } from '@grpc/grpc-js';
 import { MINUTE_MS } from '../protocol/duration.js';
-import { DeadheatError, type Failure, fromFailure, messageOf } from '../protocol/errors.js';
-import { type DeployResponse, GridServiceService } from '../protocol/generated/deadheat/v1/grid.js';
+import { DeadheatError, type Failure, fromFailure, hasCode, messageOf } from '../protocol/errors.js';
+import { type DeployRequest, type DeployResponse, GridServiceService } from '../protocol/generated/deadheat/v1/grid.js';
+import { sleep } from '../protocol/lifetime.js';
 import { joinAddress, portOf } from '../runtime/address.js';
 import { checkTokenForm } from '../runtime/auth.js';
 import { UnaryCaller } from '../runtime/grpc-client.js';
+import { realWorld } from '../runtime/world.js';
+import { bundleModule } from './bundle.js';
 import { findClusterFile, readClusterFile } from './local-cluster-file.js';
 import type { Status } from './status.js';
 
 const HTTP_TIMEOUT_MS = 10_000;
-const DEPLOY_TIMEOUT_MS = 5 * MINUTE_MS;
+const GRID_TIMEOUT_MS = 5 * MINUTE_MS;
+const RECONNECT_EVERY_MS = 250;
+const RECONNECT_MS_MAX = 20_000;
 
 export interface GatewayOptions {
   /** The gateway's. By default DEADHEAT_URL, or that of the local cluster whose data folder is here. */
@@ -28,7 +35,8 @@ export interface Directions {
 export class Gateway {
   readonly url: URL;
   readonly token: string;
-  private readonly caller: UnaryCaller;
+  readonly caller: UnaryCaller;
+  private grpc: string | undefined;
 
   constructor(options: GatewayOptions) {
     const { DEADHEAT_URL, DEADHEAT_TOKEN, DEADHEAT_DATA } = process.env;
@@ -61,17 +69,41 @@ export class Gateway {
     return this.get<Status>('v1/status', 'nodes');
   }
 
-  async deploy(bundle: Buffer): Promise<DeployResponse> {
-    return this.caller.call((await this.directions()).grpc, GridServiceService.deploy, { bundle }, DEPLOY_TIMEOUT_MS);
+  async grid<Request, Response>(
+    method: MethodDefinition<Request, Response>,
+    request: Request,
+    timeoutMs = GRID_TIMEOUT_MS,
+  ): Promise<Response> {
+    this.grpc ??= (await this.directions()).grpc;
+    try {
+      return await this.caller.call(this.grpc, method, request, timeoutMs);
+    } catch (error) {
+      if (hasCode(error, 'UNAVAILABLE')) this.grpc = undefined;
+      throw error;
+    }
   }
 
-  async undeploy(name: string, purge: boolean): Promise<void> {
-    await this.caller.call(
-      (await this.directions()).grpc,
-      GridServiceService.undeploy,
-      { name, purge },
-      DEPLOY_TIMEOUT_MS,
-    );
+  /** If the gateway goes away meanwhile, this asks again until one tells how the same request ended. */
+  async deploy(
+    path: string,
+    { keep = [], staticOrigin = '' }: Partial<Pick<DeployRequest, 'keep' | 'staticOrigin'>> = {},
+  ): Promise<DeployResponse> {
+    const request = {
+      bundle: await bundleModule(path),
+      module: resolve(path),
+      keep,
+      staticOrigin,
+      requestId: realWorld.randomId(),
+    };
+    this.grpc = (await this.directions()).grpc;
+    for (let deadline: number | undefined; ; await sleep(realWorld, RECONNECT_EVERY_MS)) {
+      try {
+        return await this.grid(GridServiceService.deploy, request);
+      } catch (error) {
+        deadline ??= realWorld.elapsed() + RECONNECT_MS_MAX;
+        if (!hasCode(error, 'UNAVAILABLE') || realWorld.elapsed() > deadline) throw error;
+      }
+    }
   }
 
   close(): void {

@@ -1,15 +1,18 @@
 import { createHash } from 'node:crypto';
 import { type PackedRecord, splitIntoBatches } from '../protocol/batch-builder.js';
-import { DeadheatError } from '../protocol/errors.js';
+import { DeadheatError, toDeadheatError } from '../protocol/errors.js';
 import type { Pin } from '../protocol/generated/deadheat/v1/log.js';
 import { LIMITS, tooLarge } from '../protocol/limits.js';
+import { checkText } from '../protocol/text.js';
 import { partitionLogs } from './catalog-entries.js';
+import { placeOf } from './decode-records.js';
 import type { Logs } from './logs.js';
 import { appendBatch } from './partition-writer.js';
 import type { QueueFormat } from './queue-format.js';
 import { type Defaults, type Position, Spread } from './spread.js';
 
 export function checkIdempotencyKey(key: string): void {
+  checkText(key, 'The idempotency key');
   const bytes = Buffer.byteLength(key);
   if (bytes > LIMITS.idempotencyKeyBytes)
     throw tooLarge('The idempotency key', bytes, LIMITS.idempotencyKeyBytes, 'Use a UUID.');
@@ -54,7 +57,18 @@ export async function appendOnce(
 ): Promise<Position[]> {
   const partitions = partitionLogs(format.entry);
   const touched = [...new Spread(format.entry, records, defaults).byPartition.keys()];
-  const endOf = async (partition: number) => [partition, (await logs.call(partitions[partition]!, 'describe', {})).end];
+  const endOf = async (partition: number): Promise<[number, number]> => {
+    try {
+      return [partition, (await logs.call(partitions[partition]!, 'describe', {})).end];
+    } catch (thrown) {
+      const error = toDeadheatError(thrown).at(placeOf(format.entry.name, partition));
+      if (!error.retryable) throw error;
+      throw new DeadheatError(
+        error.code,
+        `${error.message} This call stored nothing. Send it again with the same key.`,
+      );
+    }
+  };
   const ends = Object.fromEntries(await Promise.all(touched.map(endOf)));
   const pin = await pinRequest(logs, format, key, records, { ...defaults, ends });
 

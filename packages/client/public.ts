@@ -13,6 +13,13 @@ export {
   type QueueOptions,
   type QueueRecord,
 } from '../sdk/queue.js';
+export {
+  defineService,
+  type Placement,
+  type Service,
+  type ServiceContext,
+  type ServiceOptions,
+} from '../sdk/service.js';
 export { defineSink, type Sink, type SinkOptions } from '../sdk/sink.js';
 export { type Sql, sql } from '../sdk/sql.js';
 export { type Client, connect, type QueueRef, type Versioned, type WriteOptions } from './client.js';
@@ -21,6 +28,7 @@ export type { ConsumeOptions } from './consume.js';
 export type { GroupDescription } from './group-admin.js';
 export type { StateEntry } from './handler-state.js';
 export type { Pushed } from './push-at.js';
+export type { CallOptions, ServiceProxy } from './service-proxy.js';
 export type { Position } from './spread.js';
 export type { From } from './start-offset.js';
 export type { Status } from './status.js';

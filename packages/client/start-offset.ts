@@ -1,4 +1,5 @@
 import { DeadheatError } from '../protocol/errors.js';
+import type { Cursor } from '../protocol/generated/deadheat/v1/log.js';
 import type { QueueEntry } from './catalog-entries.js';
 import type { Logs } from './logs.js';
 import { type OpenedPage, PartitionReader } from './partition-reader.js';
@@ -32,4 +33,9 @@ async function offsetAt(logs: Logs, reader: PartitionReader, timestamp: number):
     }
     if (page.next.offset >= end) return page.next.offset;
   }
+}
+
+/** A reader that names an offset may have read what lies before it, at any time, so it needs every tombstone after it. */
+export function resumingAt(offset: number): Cursor {
+  return { offset, compactedSeen: offset > 0 ? 0 : undefined };
 }

@@ -1,12 +1,14 @@
-import type { Blocked } from '../protocol/generated/deadheat/v1/grid.js';
+import type { Blocked, WorkerReport } from '../protocol/generated/deadheat/v1/grid.js';
 import type { QueueDescription_Reader as Reader } from '../protocol/generated/deadheat/v1/queue.js';
-import type { DeploymentEntry, NodeEntry } from './catalog-entries.js';
+import type { DeploymentEntry, InstanceEntry, NodeEntry } from './catalog-entries.js';
 
 /** A count is null when a node or store that it needs did not answer. */
 export interface Status {
   readonly nodes: readonly NodeStatus[];
   readonly queues: readonly QueueStatus[];
   readonly deployments: readonly DeploymentStatus[];
+  /** Deployments of the last day that failed and have not been tried since, with each node's error. */
+  readonly failures: readonly { readonly names: readonly string[]; readonly message: string }[];
   readonly problems: readonly string[];
 }
 
@@ -27,7 +29,16 @@ export interface QueueStatus {
 
 export interface DeploymentStatus
   extends Pick<DeploymentEntry, 'name' | 'kind' | 'generation' | 'phase' | 'inputs' | 'outputs'> {
+  /** By itself, or with the whole cluster. */
+  readonly paused: boolean;
+  /** As `history` numbers it. */
+  readonly version: number;
+  /** Of a handler or sink. */
   readonly shards: readonly ShardStatus[];
+  /** Of a service. */
+  readonly instances: readonly Pick<InstanceEntry, 'node' | 'epoch' | 'ready'>[];
+  /** Each node's restarts of it, and calls to it, since the node took it on. */
+  readonly workers: readonly (Omit<WorkerReport, 'deployment'> & { readonly node: string })[];
 }
 
 export interface ShardStatus {

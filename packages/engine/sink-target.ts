@@ -25,7 +25,7 @@ export class SinkTarget implements Target {
     private readonly deployment: DeploymentEntry,
     partition: number,
   ) {
-    this.slot = { sink: sink.name, partition };
+    this.slot = { sink: deployment.storedName ?? deployment.name, partition };
   }
 
   get version(): number {
@@ -63,7 +63,7 @@ export class SinkTarget implements Target {
 }
 
 export async function setUpSink(database: SinkDatabase, sink: Sink, deployment: DeploymentEntry): Promise<void> {
-  const slot = { sink: sink.name, partition: SETUP_PARTITION };
+  const slot = { sink: deployment.storedName ?? deployment.name, partition: SETUP_PARTITION };
   const texts = (sink.setup ?? []).map(({ text }) => text);
   for (
     let at = await database.position(slot);

@@ -1,9 +1,16 @@
 import type { DeploymentEntry, NodeEntry } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
+import { isActive } from '../client/deployments.js';
 import { type Failure, messageOf, toFailure } from '../protocol/errors.js';
-import type { ReplicaReport } from '../protocol/generated/deadheat/v1/grid.js';
+import type {
+  InvokeRequest,
+  InvokeResponse,
+  ReplicaReport,
+  ReportResponse,
+} from '../protocol/generated/deadheat/v1/grid.js';
 import { backoffMs, Lifetime, sleep } from '../protocol/lifetime.js';
-import { reportKey, shardsOfNode } from './assignment.js';
+import { assignmentOf, reportKey, surroundingsOf } from './assignment.js';
+import { WorkerCounts } from './worker-counts.js';
 
 /** A Host at arm's length, where users' code can crash without taking the node with it. */
 export interface Worker {
@@ -13,6 +20,10 @@ export interface Worker {
   prepare(shards: readonly number[], catalogVersion: number): Promise<void>;
   run(shards: readonly number[], starts: DeploymentEntry['starts'], catalogVersion: number): Promise<void>;
   report(): Promise<{ replicas: ReplicaReport[]; problems: string[] }>;
+  /** Of a service. */
+  invoke(request: InvokeRequest): Promise<InvokeResponse>;
+  /** Of a handler, as `Host.stateOf` gives it. */
+  stateOf(shard: number, key: string): Promise<string | null | undefined>;
   stop(): Promise<void>;
 }
 
@@ -28,13 +39,15 @@ interface Duty {
   readonly lifetime: Lifetime;
   worker?: Worker;
   problem?: string;
-  done?: Promise<void>;
 }
 
 /** Keeps a runner's or sink's workers in line with the catalog. While the root is away, they just carry on. */
 export class Agent {
   private readonly duties = new Map<string, Duty>();
   private shares = new Map<string, Share>();
+  /** Also those that are no longer wanted and have yet to stop. */
+  private readonly running = new Map<Promise<void>, DeploymentEntry>();
+  private readonly counts = new WorkerCounts();
   private readonly lifetime: Lifetime;
 
   constructor(
@@ -47,52 +60,93 @@ export class Agent {
     this.reconcile();
   }
 
-  async report(): Promise<{ replicas: ReplicaReport[]; problems: string[] }> {
-    const duties = [...this.duties.values()];
-    const reports = await Promise.all(duties.flatMap(({ worker }) => worker?.report() ?? []));
-    const problems = [
-      ...duties.flatMap(({ problem }) => problem ?? []),
-      ...reports.flatMap((report) => report.problems),
-    ];
-    return { replicas: reports.flatMap((report) => report.replicas), problems };
+  async report(): Promise<Omit<ReportResponse, 'node'>> {
+    const reports = await Promise.all(
+      [...this.duties].map(async ([key, { worker, problem }]) => {
+        const { name } = this.shares.get(key)!.deployment;
+        const { replicas = [], problems = [] } = (await worker?.report()) ?? {};
+        // The worker doesn't hear of a rename.
+        return {
+          replicas: replicas.map((replica) => ({ ...replica, deployment: name })),
+          problems: [...problems, ...(problem ? [problem] : [])],
+        };
+      }),
+    );
+    const present = [...this.running.values()].map(
+      (deployment) => this.shares.get(keyOf(deployment))?.deployment ?? deployment,
+    );
+    return {
+      replicas: reports.flatMap(({ replicas }) => replicas),
+      problems: reports.flatMap(({ problems }) => problems),
+      workers: this.counts.reports(present),
+    };
+  }
+
+  async invoke(request: InvokeRequest): Promise<InvokeResponse> {
+    const { catalog, world } = this.cluster;
+    await catalog.reach(request.catalogVersion);
+    const key = keyOf({ id: request.deployment, generation: request.generation });
+    const { worker } = this.duties.get(key) ?? {};
+    if (!worker || this.shares.get(key)!.rollout !== undefined) return { absent: true };
+    return this.counts.timed(world, request, () => worker.invoke(request));
+  }
+
+  /** From this node's replica of a handler's shard, as `Host.stateOf` gives it. */
+  async stateOf(handler: string, shard: number, key: string): Promise<string | null | undefined> {
+    const current = [...this.shares.values()].find(
+      ({ deployment, rollout }) => deployment.id === handler && rollout === undefined,
+    );
+    // A worker that is going has no state to give, and the caller then asks the store.
+    return (
+      current &&
+      this.duties
+        .get(keyOf(current.deployment))
+        ?.worker?.stateOf(shard, key)
+        .catch(() => undefined)
+    );
   }
 
   async stop(): Promise<void> {
     this.lifetime.end();
-    await Promise.all([...this.duties.values()].map(({ done }) => done));
+    await Promise.all(this.running.keys());
   }
 
-  private reconcile(): void {
+  private wantedShares(): Map<string, Share> {
     const { catalog } = this.cluster;
-    // A node that was taken for dead keeps its shards until it has joined again. An extra replica does no harm.
-    const nodes = [...catalog.all('node').filter(({ id }) => id !== this.node.id), this.node];
+    const { id } = this.node;
+    const current = catalog.all('deployment').filter((deployment) => isActive(catalog, deployment));
     const wanted: Omit<Share, 'shards'>[] = [
-      ...catalog
-        .all('deployment')
-        .filter(({ phase }) => phase === 'running')
-        .map((deployment) => ({ deployment })),
+      ...current.map((deployment) => ({ deployment })),
       ...catalog
         .names('rollout')
         .flatMap((rollout) =>
           catalog.get('rollout', rollout)!.deployments.map((deployment) => ({ deployment, rollout })),
         ),
     ];
-    this.shares = new Map();
-    for (const share of wanted) {
-      const shards = shardsOfNode(share.deployment, this.node.id, nodes);
-      if (shards.length > 0)
-        this.shares.set(`${share.deployment.name} ${share.deployment.generation}`, { ...share, shards });
-    }
+    const shares = wanted.map((share): Share => {
+      const surroundings = surroundingsOf(catalog, share.deployment);
+      // A node that was taken for dead keeps its shards until it has joined again, as an extra replica does no harm.
+      // Its services have been started elsewhere.
+      const unlisted = share.deployment.kind !== 'service' && !catalog.get('node', id);
+      const nodes = unlisted ? [...surroundings.nodes, this.node] : surroundings.nodes;
+      return { ...share, shards: assignmentOf(share.deployment, { ...surroundings, nodes }).get(id) ?? [] };
+    });
+    return new Map(shares.filter(({ shards }) => shards.length > 0).map((share) => [keyOf(share.deployment), share]));
+  }
+
+  private reconcile(): void {
+    this.shares = this.wantedShares();
     for (const [key, duty] of this.duties) {
       if (this.shares.has(key)) continue;
       duty.lifetime.end();
       this.duties.delete(key);
     }
-    for (const key of this.shares.keys()) {
+    for (const [key, { deployment }] of this.shares) {
       if (this.duties.has(key)) continue;
       const duty: Duty = { lifetime: new Lifetime(this.lifetime) };
       this.duties.set(key, duty);
-      duty.done = this.keepRunning(key, duty);
+      const done: Promise<void> = this.keepRunning(key, duty).then(() => void this.running.delete(done));
+      this.running.set(done, deployment);
     }
   }
 
@@ -113,6 +167,7 @@ export class Agent {
         ]);
       } catch (error) {
         failure = error;
+        this.counts.restarted(share.deployment.id);
         duty.problem = `${share.deployment.name} failed, and is being started again: ${messageOf(error)}`;
       }
       tenure.end();
@@ -160,4 +215,8 @@ export class Agent {
         .catch(() => sleep(world, 500, lifetime));
     }
   }
+}
+
+function keyOf({ id, generation }: Pick<DeploymentEntry, 'id' | 'generation'>): string {
+  return `${id} ${generation}`;
 }

@@ -1,5 +1,6 @@
-import type { DeploymentEntry, NodeEntry } from '../client/catalog-entries.js';
-import { rendezvous } from '../protocol/partition.js';
+import type { Catalog } from '../client/catalog.js';
+import type { DeploymentEntry, InstanceEntry, NodeEntry } from '../client/catalog-entries.js';
+import { partitionOf, rendezvous } from '../protocol/partition.js';
 
 export function canRun(node: NodeEntry, { kind, shards }: DeploymentEntry, shard: number): boolean {
   if (kind === 'handler') return node.service === 'handler-runner';
@@ -25,10 +26,74 @@ export function nodesOfShard(deployment: DeploymentEntry, shard: number, nodes: 
   return chosen;
 }
 
-export function shardsOfNode(deployment: DeploymentEntry, nodeId: string, nodes: readonly NodeEntry[]): number[] {
-  return [...deployment.shards.keys()].filter((shard) =>
-    nodesOfShard(deployment, shard, nodes).some(({ id }) => id === nodeId),
+export interface Surroundings {
+  readonly nodes: readonly NodeEntry[];
+  /** The service's own, of any generation. */
+  readonly instances: readonly InstanceEntry[];
+  /** The one that it is bound to by affinity. */
+  readonly handler?: DeploymentEntry;
+}
+
+/**
+ * How many instances of a service each node runs. The counts differ by one at most, and the extra ones go to those that
+ * have the most now, so that an instance moves only when it must.
+ */
+export function instanceCounts(
+  { id, placement }: DeploymentEntry,
+  { nodes, instances, handler }: Surroundings,
+): Map<string, number> {
+  const {
+    affinity,
+    where = {},
+    total = affinity ? 1 : Infinity,
+    perNode = total === Infinity ? 1 : Infinity,
+  } = placement!;
+  const hasLabels = ({ labels }: NodeEntry): boolean =>
+    Object.entries(where).every(([name, value]) => labels[name] === value);
+  const able = affinity
+    ? handler && nodesOfShard(handler, partitionOf(affinity.key, handler.shards.length), nodes)
+    : nodes.filter((node) => node.service === 'handler-runner' && hasLabels(node));
+  const held = (node: string): number =>
+    new Set(instances.filter((one) => one.node === node).map(({ index }) => index)).size;
+  const ranked = rendezvous(id, (able ?? []).map((node) => node.id).sort(), (node) => node).sort(
+    (a, b) => held(b) - held(a),
   );
+  const count = Math.min(total, perNode * ranked.length);
+  const countAt = (rank: number): number => Math.floor(count / ranked.length) + Number(rank < count % ranked.length);
+  return new Map(ranked.slice(0, count).map((node, rank) => [node, countAt(rank)]));
+}
+
+export function surroundingsOf(
+  catalog: Catalog,
+  { id, placement }: DeploymentEntry,
+  arriving: readonly DeploymentEntry[] = [],
+): Surroundings {
+  const known = [...arriving, ...catalog.all('rollout').flatMap(({ deployments }) => deployments)];
+  const handler =
+    placement?.affinity &&
+    [...catalog.all('deployment').filter(({ phase }) => phase === 'running'), ...known].find(
+      (one) => one.id === placement.affinity!.handler,
+    );
+  return {
+    nodes: catalog.all('node'),
+    instances: catalog.all('instance').filter(({ deployment }) => deployment === id),
+    handler,
+  };
+}
+
+/** By node: the shards that it runs, or for a service the numbers of its instances. */
+export function assignmentOf(deployment: DeploymentEntry, surroundings: Surroundings): Map<string, number[]> {
+  if (deployment.kind === 'service') {
+    return new Map(
+      [...instanceCounts(deployment, surroundings)].map(([node, count]) => [node, [...Array(count).keys()]]),
+    );
+  }
+  const assigned = new Map<string, number[]>();
+  for (const shard of deployment.shards.keys()) {
+    for (const { id } of nodesOfShard(deployment, shard, surroundings.nodes))
+      assigned.set(id, [...(assigned.get(id) ?? []), shard]);
+  }
+  return assigned;
 }
 
 export function reportKey(nodeId: string, deployment: DeploymentEntry): string {

@@ -8,36 +8,41 @@ import { LIMITS } from '../protocol/limits.js';
 import { DEFAULT_BACKEND } from '../protocol/operations.js';
 import { KEEP_FOR_EVER } from '../protocol/policy.js';
 
-function hashOf(bundle: Buffer): string {
+export function hashOf(bundle: Buffer): string {
   return createHash('sha256').update(bundle).digest('hex');
 }
 
-function logOf(hash: string): LogRef {
-  return { kind: 'state', backend: DEFAULT_BACKEND, id: `bundle/${hash}` };
+/** A deleted log's id is never used again, so each stored copy has a name of its own, which begins with its hash. */
+export function hashInName(name: string): string {
+  return name.split('.')[0]!;
 }
 
-/** Each chunk has one place and one content, so any number of callers can store the same bundle at once. */
+export function bundleLog(name: string): LogRef {
+  return { kind: 'state', backend: DEFAULT_BACKEND, id: `bundle/${name}` };
+}
+
+/** In chunks that fit any store's commit. Gives its name. */
 export async function storeBundle(logs: Logs, bundle: Buffer): Promise<string> {
-  const hash = hashOf(bundle);
-  const { end } = await logs.call(logOf(hash), 'create', KEEP_FOR_EVER);
-  for (let offset = end; offset * LIMITS.recordBytes < bundle.length; offset++) {
+  const name = `${hashOf(bundle)}.${logs.world.randomId()}`;
+  await logs.call(bundleLog(name), 'create', KEEP_FOR_EVER);
+  for (let offset = 0; offset * LIMITS.recordBytes < bundle.length; offset++) {
     const builder = new BatchBuilder(false);
     builder.add(pack(null, bundle.subarray(offset * LIMITS.recordBytes, (offset + 1) * LIMITS.recordBytes), 0));
     const token = { writer: 'bundle', sequence: offset + 1, pinned: false };
-    await logs.call(logOf(hash), 'push', { token, batch: builder.finish(), offset });
+    await logs.call(bundleLog(name), 'push', { token, batch: builder.finish(), offset });
   }
-  return hash;
+  return name;
 }
 
-export async function fetchBundle(logs: Logs, hash: string): Promise<Buffer> {
+export async function fetchBundle(logs: Logs, name: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   for (let cursor: Cursor | undefined, end = 1; (cursor?.offset ?? 0) < end; ) {
-    const page = await logs.read(logOf(hash), cursor);
+    const page = await logs.read(bundleLog(name), cursor);
     chunks.push(...page.frames.map((frame) => Batch.verified(frame.batch).valueAt(0)!));
     [cursor, end] = [page.next, page.end];
   }
   const bundle = Buffer.concat(chunks);
-  if (hashOf(bundle) !== hash)
-    throw new DeadheatError('CORRUPT', `Bundle ${hash} does not match its hash. Deploy it again.`);
+  if (hashOf(bundle) !== hashInName(name))
+    throw new DeadheatError('CORRUPT', `Bundle ${name} does not match its hash. Deploy it again.`);
   return bundle;
 }

@@ -1,104 +1,147 @@
 import type { Catalog } from '../client/catalog.js';
-import { holdNameOf } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
-import { knownDeployment } from '../client/handler-state.js';
 import { isArriving } from '../client/queue-admin.js';
-import { MINUTE_MS } from '../protocol/duration.js';
-import { DeadheatError, fromFailure } from '../protocol/errors.js';
-import type { DeployResponse } from '../protocol/generated/deadheat/v1/grid.js';
-import { storeBundle } from './bundles.js';
+import { fromFailure } from '../protocol/errors.js';
+import type { DeployRequest, DeployResponse } from '../protocol/generated/deadheat/v1/grid.js';
+import { bundleLog, hashInName, hashOf, storeBundle } from './bundles.js';
+import { refused } from './deployment-plan.js';
 import type { Manifest } from './manifest.js';
 import { planRollout, type RolloutPlan } from './rollout-plan.js';
+import { inTurn, isChanging, waitFor } from './turns.js';
 
-const WAIT_MS = 2 * MINUTE_MS;
+export type DeployOptions = Partial<Omit<DeployRequest, 'bundle'>> & {
+  /** The manifest is only a part of its module, so what it leaves out is not dropped. */
+  readonly partial?: boolean;
+};
 
 /** Records the wish in the catalog and waits for the result. The rollout completes even if this caller dies. */
-export async function deploy(cluster: Cluster, manifest: Manifest, bundle: Buffer): Promise<DeployResponse> {
+export async function deploy(
+  cluster: Cluster,
+  manifest: Manifest,
+  bundle: Buffer,
+  options: DeployOptions = {},
+): Promise<DeployResponse> {
   const { catalog, world } = cluster;
-  const hash = await storeBundle(cluster.logs, bundle);
-  const id = world.randomId();
-  let plan: RolloutPlan | undefined;
-  while (!plan) {
-    await waitFor(cluster, 'An earlier change to the same names', () => !isContended(catalog, manifest));
-    let proposed: RolloutPlan | undefined;
-    plan = await catalog.update((edit) => {
-      if (catalog.get('rollout', id)) return proposed;
-      if (isContended(catalog, manifest)) return undefined;
-      proposed = planRollout(cluster, manifest, hash, edit.version);
-      const { newQueues, deployments } = proposed;
-      if (newQueues.length + deployments.length === 0) return proposed;
-      edit.set('rollout', id, {
-        generation: edit.version,
-        newQueues,
-        deployments,
-        reports: {},
-      });
-      return proposed;
-    });
-  }
-  await waitFor(cluster, 'The deployment', () => !catalog.get('rollout', id) || !!catalog.get('rollout', id)!.result);
-  const failure = catalog.get('rollout', id)?.result?.failure;
-  if (failure) throw fromFailure(failure);
+  const id = options.requestId || world.randomId();
+  await catalog.catchUp();
+  const unchanged = catalog.get('rollout', id) ? undefined : await propose(cluster, id, manifest, bundle, options);
+  if (unchanged) return unchanged;
+  await waitFor(cluster, 'The deployment', () => catalog.get('rollout', id)?.result !== undefined);
+  const { result, response } = catalog.get('rollout', id)!;
+  if (result!.failure) throw fromFailure(result!.failure);
+  return response!;
+}
 
+/** Gives the response if there is nothing to roll out. */
+async function propose(
+  cluster: Cluster,
+  id: string,
+  manifest: Manifest,
+  bundle: Buffer,
+  options: DeployOptions,
+): Promise<DeployResponse | undefined> {
+  const { catalog, logs } = cluster;
+  const { module = '', staticOrigin } = options;
+  const hash = hashOf(bundle);
+  const origin = staticOrigin ? { name: staticOrigin, hash } : undefined;
+  const stored = await storeBundle(logs, bundle);
+  const turn = {
+    contended: () => isContended(catalog, manifest),
+    done: () => catalog.get('rollout', id) !== undefined,
+  };
+  let unchanged: DeployResponse | undefined;
+  let certain = true;
+  try {
+    await inTurn(cluster, turn, (edit) => {
+      unchanged = undefined;
+      if (origin && wouldUndoNewer(catalog, manifest, origin)) {
+        unchanged = {
+          deployments: [],
+          createdQueues: [],
+          notes: [`${module} was deployed before, so whatever came after it stays.`],
+        };
+        return;
+      }
+      if (!options.partial) checkNothingDropped(catalog, manifest, module, options.keep ?? []);
+      const plan = planRollout(cluster, manifest, { bundle: stored, generation: edit.version, module });
+      const { newQueues, deployments } = plan;
+      const response = responseOf(catalog, manifest, plan);
+      if (newQueues.length + deployments.length === 0) {
+        unchanged = response;
+        if (origin) edit.set('static', origin.name, hash);
+        return;
+      }
+      certain = false;
+      edit.set('bundle', stored, {});
+      edit.set('rollout', id, { generation: edit.version, newQueues, deployments, reports: {}, response, origin });
+    });
+    certain = true;
+    return unchanged;
+  } finally {
+    // A swap that failed may still commit, and its code must then be there.
+    if (certain && !catalog.get('bundle', stored)) await logs.call(bundleLog(stored), 'delete', {});
+  }
+}
+
+function responseOf(catalog: Catalog, manifest: Manifest, plan: RolloutPlan): DeployResponse {
   const deployments = manifest.deployments.map(({ name, kind }) => {
     const planned = plan.deployments.find((deployment) => deployment.name === name);
     return {
       name,
       kind,
-      generation: (planned ?? knownDeployment(catalog, name)).generation,
+      generation: (planned ?? catalog.get('deployment', name)!).generation,
       changed: planned !== undefined,
     };
   });
-  return { deployments, createdQueues: plan.newQueues.map(({ name }) => name), notes: plan.notes };
+  const paused = plan.deployments
+    .filter(({ paused }) => paused || catalog.get('switch', 'paused'))
+    .map(({ name }) => `${name} stays paused.`);
+  return { deployments, createdQueues: plan.newQueues.map(({ name }) => name), notes: [...plan.notes, ...paused] };
 }
 
-/** Returns once its shards are sealed, their outboxes published and their holds released. */
-export async function undeploy(cluster: Cluster, name: string, purge: boolean): Promise<void> {
-  const { catalog } = cluster;
-  await catalog.catchUp();
-  const { id } = knownDeployment(catalog, name);
-  for (let asked = false; !asked; ) {
-    await waitFor(cluster, `An earlier change to ${name}`, () => !isChanging(catalog, name));
-    asked = await catalog.update((edit) => {
-      const deployment = catalog.get('deployment', name);
-      if (deployment?.id !== id || (deployment.phase === 'stopped' && !purge)) return true;
-      if (isChanging(catalog, name)) return false;
-      edit.set('deployment', name, { ...deployment, generation: edit.version, phase: purge ? 'purging' : 'stopping' });
-      return true;
-    });
-  }
-  await waitFor(cluster, `Undeploying ${name}`, () => !isRetiring(catalog, name) && !catalog.get('chore', id));
-}
-
-function isRetiring(catalog: Catalog, name: string): boolean {
-  const phase = catalog.get('deployment', name)?.phase;
-  return phase === 'stopping' || phase === 'purging';
-}
-
-function isChanging(catalog: Catalog, name: string): boolean {
-  const arriving = catalog
-    .all('rollout')
-    .some(({ result, deployments }) => !result && deployments.some((one) => one.name === name));
-  const deployment = catalog.get('deployment', name);
-  const releasing = catalog
-    .all('chore')
-    .some((chore) => chore.task === 'release' && deployment && chore.hold === holdNameOf(deployment));
-  return arriving || releasing || isRetiring(catalog, name);
-}
-
-/** Changes to one name take turns. Others go ahead side by side. */
 function isContended(catalog: Catalog, { queues, deployments }: Manifest): boolean {
-  return (
-    deployments.some(({ name }) => isChanging(catalog, name)) || queues.some(({ name }) => isArriving(catalog, name))
-  );
+  const names = deployments.flatMap(({ name, placement }) => [
+    name,
+    ...(placement?.affinity ? [placement.affinity.handler] : []),
+  ]);
+  return names.some((name) => isChanging(catalog, name)) || queues.some(({ name }) => isArriving(catalog, name));
 }
 
-async function waitFor({ catalog, world, lifetime }: Cluster, what: string, done: () => boolean): Promise<void> {
-  for (const deadline = world.elapsed() + WAIT_MS; !done(); ) {
-    lifetime.throwIfEnded();
-    const afterMs = deadline - world.elapsed();
-    if (afterMs <= 0)
-      throw new DeadheatError('UNAVAILABLE', `${what} is still under way. See why with \`deadheat status\`.`);
-    await catalog.changes.wait(lifetime, { world, afterMs });
-  }
+/** A process that starts with a module must not bring back code that has been replaced or undeployed since. */
+function wouldUndoNewer(catalog: Catalog, { deployments }: Manifest, origin: { name: string; hash: string }): boolean {
+  const known = deployments.map(({ name }) => catalog.get('deployment', name));
+  if (known.every((one) => one?.phase === 'running' && hashInName(one.bundle) === origin.hash)) return false;
+  const last = catalog.get('static', origin.name);
+  if (last !== undefined) return last === origin.hash;
+  return known.some((one) => one?.history?.some(({ bundle }) => hashInName(bundle) === origin.hash));
+}
+
+/** If a renamed export were taken for a new one, the old and the new would both count every record. */
+function checkNothingDropped(
+  catalog: Catalog,
+  { deployments }: Manifest,
+  module: string,
+  keep: readonly string[],
+): void {
+  const names = deployments.map(({ name }) => name);
+  const moduleOf = (name: string): string | undefined => catalog.get('deployment', name)?.history?.at(-1)?.module;
+  // A module that has moved is still known by its exports.
+  const modules = [module, ...names.map(moduleOf)].filter(Boolean);
+  const dropped = catalog
+    .all('deployment')
+    .filter(
+      ({ name, phase }) =>
+        phase === 'running' && modules.includes(moduleOf(name)) && !names.includes(name) && !keep.includes(name),
+    );
+  if (dropped.length === 0) return;
+  const { name } = dropped[0]!;
+  const added = names.find((one) => !catalog.get('deployment', one)) ?? 'NEW_NAME';
+  throw refused(
+    [
+      `The module no longer exports ${dropped.map((one) => `${one.kind} ${one.name}`).join(', ')}. Say what became of each, and deploy again:`,
+      `  renamed, keeping its state and positions:  deadheat rename ${name} ${added}`,
+      `  dropped:                                   deadheat undeploy ${name}`,
+      `  to go on running as it is:                 add --keep ${name}`,
+    ].join('\n'),
+  );
 }

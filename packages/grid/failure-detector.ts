@@ -3,10 +3,10 @@ import type { Cluster } from '../client/cluster.js';
 import { sleep } from '../protocol/lifetime.js';
 import { hasStandIn, removeNode } from './membership.js';
 
-const ROUND_MS = 500;
-const RUNNER_ROUNDS = 6;
+const ROUND_MS = 250;
+const RUNNER_ROUNDS = 5;
 /** Clients route around a silent service by themselves, so removing it is only tidying. */
-const SERVICE_ROUNDS = 120;
+const SERVICE_ROUNDS = 240;
 
 /**
  * Removes nodes that have gone silent, so that their shards get new twins. Nothing on the data path waits for this, and a

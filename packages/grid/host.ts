@@ -1,5 +1,6 @@
 import { type DeploymentEntry, holdNameOf, stateLogs } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
+import { entryKeyOf } from '../client/handler-state.js';
 import type { Logs } from '../client/logs.js';
 import { formatOf } from '../client/queue-format.js';
 import { HandlerTarget } from '../engine/handler-target.js';
@@ -11,14 +12,14 @@ import { toMs } from '../protocol/duration.js';
 import type { ReplicaReport } from '../protocol/generated/deadheat/v1/grid.js';
 import { Lifetime, sleep } from '../protocol/lifetime.js';
 import { DEFAULT_TIMEOUT } from '../sdk/racing.js';
-import { type Definition, inputsOf } from './manifest.js';
+import { inputsOf, type Racer } from './manifest.js';
 
 const DRAIN_MS_MAX = 2_000;
 const PRELOAD_MS_MAX = 20_000;
 
 export interface HostPlan {
   readonly cluster: Cluster;
-  readonly definition: Definition;
+  readonly definition: Racer;
   readonly deployment: DeploymentEntry;
   database(name: string): SinkDatabase;
   onAttempt?(shard: number, event: AttemptEvent): void;
@@ -74,6 +75,14 @@ export class Host {
         blocked: shard.blocked,
       };
     });
+  }
+
+  /** A key's committed state as JSON, or null if it has none. Undefined if the shard is not running here. */
+  stateOf(shard: number, key: string): string | null | undefined {
+    const target = this.replicas.get(shard)?.target;
+    return target instanceof HandlerTarget && target.version >= 0
+      ? (target.entries.get(entryKeyOf(key)) ?? null)
+      : undefined;
   }
 
   async stop(): Promise<void> {

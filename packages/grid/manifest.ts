@@ -5,14 +5,19 @@ import { DeadheatError } from '../protocol/errors.js';
 import type { Handler } from '../sdk/handler.js';
 import { type AnyQueue, isQueue } from '../sdk/queue.js';
 import { DEFAULT_REPLICAS } from '../sdk/racing.js';
+import type { Placement, Service } from '../sdk/service.js';
 import type { Sink } from '../sdk/sink.js';
 
-export type Definition = Handler | Sink;
+export type Racer = Handler | Sink;
+export type Definition = Racer | Service;
 
 export interface DeclaredDeployment
   extends Pick<DeploymentEntry, 'name' | 'kind' | 'inputs' | 'outputs' | 'replicas' | 'startFrom'> {
   /** A handler's backends or a sink's databases, if its author named any. */
   readonly stores: string | readonly string[] | undefined;
+  readonly placement?: Placement & { readonly affinity?: { readonly handler: string } };
+  /** Its name in the module, where it has since been renamed. */
+  readonly exportName?: string;
 }
 
 /** What a module asks for, as plain data. */
@@ -30,11 +35,12 @@ function exported(module: object): unknown[] {
 
 export function definitionsIn(module: object): Definition[] {
   return exported(module).filter((value): value is Definition =>
-    ['handler', 'sink'].includes((value as Definition)?.kind),
+    ['handler', 'sink', 'service'].includes((value as Definition)?.kind),
   );
 }
 
 export function inputsOf(definition: Definition): readonly AnyQueue[] {
+  if (definition.kind === 'service') return [];
   return definition.kind === 'handler' ? definition.inputs : [definition.input];
 }
 
@@ -48,8 +54,8 @@ export function manifestOf(module: object): Manifest {
     ...exported(module).filter(isQueue),
     ...definitions.flatMap((one) => [...inputsOf(one), ...outputsOf(one)]),
   ];
-  if (queues.length === 0)
-    throw invalid('The module exports no handler, sink or queue. Put `export` before each definition.');
+  if (queues.length + definitions.length === 0)
+    throw invalid('The module exports no handler, sink, service or queue. Put `export` before each definition.');
   const twice = definitions.find(({ name }, index) => definitions.findIndex((other) => other.name === name) < index);
   if (twice) throw invalid(`The module exports two definitions named ${twice.name}. Rename one.`);
   return { queues: declareOnce(queues), deployments: definitions.map(declareDeployment) };
@@ -66,7 +72,15 @@ function declareOnce(queues: readonly AnyQueue[]): DeclaredQueue[] {
   return [...declared.values()];
 }
 
+function declareService({ name, kind, placement = { total: 1 } }: Service): DeclaredDeployment {
+  const { handler, key } = placement.affinity ?? {};
+  const affinity = handler ? { handler: typeof handler === 'string' ? handler : handler.name, key: key! } : undefined;
+  const unsharded = { inputs: [], outputs: [], stores: undefined, replicas: 1, startFrom: 'earliest' } as const;
+  return { name, kind, ...unsharded, placement: { ...placement, affinity } };
+}
+
 function declareDeployment(definition: Definition): DeclaredDeployment {
+  if (definition.kind === 'service') return declareService(definition);
   const { name, kind, replicas = DEFAULT_REPLICAS, startFrom = 'earliest' } = definition;
   const [inputs, outputs] = [inputsOf(definition), outputsOf(definition)].map((queues) =>
     queues.map((queue) => queue.name),

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Catalog } from '../client/catalog.js';
-import type { NodeEntry } from '../client/catalog-entries.js';
+import { instanceKey, type NodeEntry } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
 import { type Lifetime, sleep } from '../protocol/lifetime.js';
 
@@ -25,8 +25,11 @@ export async function stayJoined(cluster: Cluster, node: NodeEntry, lifetime: Li
 export async function removeNode({ catalog }: Cluster, node: NodeEntry): Promise<void> {
   await catalog.update((edit) => {
     const listed = catalog.get('node', node.id);
-    if (listed?.pid === node.pid && listed.address === node.address && hasStandIn(catalog, node))
-      edit.delete('node', node.id);
+    if (listed?.pid !== node.pid || listed.address !== node.address || !hasStandIn(catalog, node)) return;
+    edit.delete('node', node.id);
+    // In the same swap, or a node that came back could take its old instances for current ones.
+    for (const instance of catalog.all('instance'))
+      if (instance.node === node.id) edit.delete('instance', instanceKey(instance));
   });
 }
 

@@ -27,7 +27,7 @@ export async function retire(cluster: Cluster, deployment: DeploymentEntry): Pro
   });
 }
 
-async function seal(cluster: Cluster, log: LogRef, generation: number): Promise<void> {
+export async function seal(cluster: Cluster, log: LogRef, generation: number): Promise<void> {
   const lifetime = new Lifetime(cluster.lifetime);
   try {
     await new StepRegister(cluster.logs.within(lifetime), log).seal(generation);

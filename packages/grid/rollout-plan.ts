@@ -1,19 +1,18 @@
 import type { DeploymentEntry, QueueEntry, RolloutEntry } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
-import { type DeclaredQueue, oneForEach, planQueue } from '../client/queue-admin.js';
+import { type DeclaredQueue, planQueue } from '../client/queue-admin.js';
 import { checkCodec } from '../client/queue-format.js';
 import { SETTING_OF_OPTION, withDefaults } from '../client/queue-settings.js';
-import { DeadheatError } from '../protocol/errors.js';
-import { knownNames } from '../protocol/names.js';
-import { canRun } from './assignment.js';
-import type { DeclaredDeployment, Manifest } from './manifest.js';
+import { hashInName } from './bundles.js';
+import { planRacer, planService, type Release, refused } from './deployment-plan.js';
+import type { Manifest } from './manifest.js';
 
 export interface RolloutPlan extends Pick<RolloutEntry, 'newQueues' | 'deployments'> {
   readonly notes: string[];
 }
 
 /** What deploying a module would add to the catalog as it stands. Throws if the module doesn't fit it. */
-export function planRollout(cluster: Cluster, manifest: Manifest, bundle: string, generation: number): RolloutPlan {
+export function planRollout(cluster: Cluster, manifest: Manifest, release: Release): RolloutPlan {
   const { catalog, world } = cluster;
   const queues = new Map<string, QueueEntry>();
   const newQueues: QueueEntry[] = [];
@@ -24,14 +23,20 @@ export function planRollout(cluster: Cluster, manifest: Manifest, bundle: string
     else newQueues.push(planQueue(cluster, declared, world.randomId()));
     queues.set(declared.name, existing ?? newQueues.at(-1)!);
   }
-  const deployments = manifest.deployments
-    .filter(({ name }) => !isRunning(catalog.get('deployment', name), bundle))
-    .map((declared) => planDeployment(cluster, declared, queues, { bundle, generation }));
-  return { newQueues, deployments, notes };
+  const changed = manifest.deployments.filter(
+    ({ name }) => !isRunning(catalog.get('deployment', name), release.bundle),
+  );
+  const racers = changed
+    .filter(({ kind }) => kind !== 'service')
+    .map((declared) => planRacer(cluster, declared, queues, release));
+  const services = changed
+    .filter(({ kind }) => kind === 'service')
+    .map((declared) => planService(cluster, declared, racers, release, notes));
+  return { newQueues, deployments: [...racers, ...services], notes };
 }
 
 function isRunning(deployment: DeploymentEntry | undefined, bundle: string): boolean {
-  return deployment?.phase === 'running' && deployment.bundle === bundle;
+  return deployment?.phase === 'running' && hashInName(deployment.bundle) === hashInName(bundle);
 }
 
 /** What would change the queue's meaning is refused. For the rest, the operator's choice stands. */
@@ -68,59 +73,4 @@ function differences(declared: DeclaredQueue, queue: QueueEntry): string[] {
       ([setting, wanted, kept]) =>
         `Queue ${name} keeps its ${setting} of ${kept}, though the module declares ${wanted}.`,
     );
-}
-
-function planDeployment(
-  cluster: Cluster,
-  { stores, ...declared }: DeclaredDeployment,
-  queues: ReadonlyMap<string, QueueEntry>,
-  code: Pick<DeploymentEntry, 'bundle' | 'generation'>,
-): DeploymentEntry {
-  const { name, kind, inputs } = declared;
-  const counts = inputs.map((input) => queues.get(input)!.backends.length);
-  if (new Set(counts).size > 1) {
-    const listed = inputs.map((input, index) => `${input} has ${counts[index]}`).join(', ');
-    throw refused(
-      `The inputs of ${name} must have the same number of partitions, so that a key meets in one shard: ${listed}.`,
-    );
-  }
-  const earlier = cluster.catalog.get('deployment', name);
-  const keepsStores = stores === undefined && earlier?.shards.length === counts[0];
-  const shards = keepsStores ? earlier!.shards : oneForEach(stores, counts[0]!, `The stores of ${kind} ${name}`);
-  if (earlier && (earlier.kind !== kind || earlier.shards.join() !== shards.join())) {
-    const was = `${name} is a ${earlier.kind} with ${earlier.shards.length} shard(s) on ${[...new Set(earlier.shards)].join(', ')}`;
-    const remedy = `Use a new name, or start afresh with \`deadheat undeploy ${name} --purge\`.`;
-    throw refused(`${was}, and its state and positions can't follow it to another shape. ${remedy}`);
-  }
-  const id = earlier?.id ?? cluster.world.randomId();
-  const deployment: DeploymentEntry = {
-    ...declared,
-    ...code,
-    id,
-    shards,
-    starts: earlier?.starts ?? {},
-    phase: 'running',
-  };
-  checkPlaces(cluster, deployment);
-  return deployment;
-}
-
-function checkPlaces(cluster: Cluster, deployment: DeploymentEntry): void {
-  const nodes = cluster.catalog.all('node');
-  for (const [shard, store] of deployment.shards.entries()) {
-    if (deployment.kind === 'handler') cluster.checkBackend('state', store);
-    if (nodes.some((node) => canRun(node, deployment, shard))) continue;
-    if (deployment.kind === 'handler')
-      throw refused('The cluster has no handler-runner. Start one with `deadheat serve handler-runner`.');
-    const known = knownNames(
-      nodes.flatMap((node) => node.databases ?? []),
-      'databases',
-    );
-    const remedy = `Start the cluster with --database ${store}=postgres://…. ${known}`;
-    throw refused(`Sink ${deployment.name} writes to the database "${store}", and no db-sink has it. ${remedy}`);
-  }
-}
-
-function refused(message: string): DeadheatError {
-  return new DeadheatError('DEPLOY_FAILED', message);
 }

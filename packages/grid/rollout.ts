@@ -6,15 +6,18 @@ import {
   stateLogs,
 } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
+import { isSuperseded } from '../client/deployments.js';
 import { takeHold } from '../client/holds.js';
 import { createPartitions } from '../client/queue-admin.js';
-import { formatMs, MINUTE_MS } from '../protocol/duration.js';
+import { DAY_MS, formatMs, MINUTE_MS } from '../protocol/duration.js';
 import type { Failure } from '../protocol/errors.js';
 import { REGISTER_POLICY } from '../protocol/policy.js';
-import { nodesOfShard, reportKey } from './assignment.js';
+import { assignmentOf, reportKey, surroundingsOf } from './assignment.js';
 
 const LOAD_MS_MAX = MINUTE_MS;
 const RESULT_KEPT_MS = 10 * MINUTE_MS;
+/** So that `status` can show it, unless a later try replaces it. */
+const FAILURE_KEPT_MS = DAY_MS;
 
 /**
  * Takes a rollout one step further, if it can go further. Anyone may: the first to record a result decides it.
@@ -24,7 +27,8 @@ export async function advanceRollout(cluster: Cluster, id: string, watchedMs: nu
   const { catalog } = cluster;
   const rollout = catalog.get('rollout', id)!;
   if (rollout.result) {
-    const expired = watchedMs > RESULT_KEPT_MS;
+    const expired =
+      watchedMs > (rollout.result.failure && !isSuperseded(catalog, rollout) ? FAILURE_KEPT_MS : RESULT_KEPT_MS);
     if (expired) await catalog.update((edit) => catalog.get('rollout', id) && edit.delete('rollout', id));
     return;
   }
@@ -41,13 +45,12 @@ export async function advanceRollout(cluster: Cluster, id: string, watchedMs: nu
 
 function verdictOn({ catalog }: Cluster, rollout: RolloutEntry, watchedMs: number): RolloutEntry['result'] {
   const failure = (message: string): { failure: Failure } => ({ failure: { code: 'DEPLOY_FAILED', message } });
-  const nodes = catalog.all('node');
   const expected = rollout.deployments.flatMap((deployment) =>
-    deployment.shards.flatMap((_, shard) =>
-      nodesOfShard(deployment, shard, nodes).map(({ id }) => reportKey(id, deployment)),
+    [...assignmentOf(deployment, surroundingsOf(catalog, deployment)).keys()].map((node) =>
+      reportKey(node, deployment),
     ),
   );
-  const silent = [...new Set(expected)].filter((key) => !rollout.reports[key]);
+  const silent = expected.filter((key) => !rollout.reports[key]);
   if (silent.length > 0 && watchedMs < LOAD_MS_MAX) return undefined;
   const errors = [
     ...Object.entries(rollout.reports).flatMap(([key, report]) =>
@@ -82,6 +85,7 @@ async function activate(cluster: Cluster, id: string, rollout: RolloutEntry): Pr
         edit.set('chore', `${id}.${deployment.name}`, { task: 'release', logs: held, hold: holdNameOf(deployment) });
       edit.set('deployment', deployment.name, deployment);
     }
+    if (rollout.origin) edit.set('static', rollout.origin.name, rollout.origin.hash);
     edit.set('rollout', id, concluded(rollout, {}));
   });
 }

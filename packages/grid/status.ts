@@ -1,5 +1,6 @@
 import { type DeploymentEntry, type NodeEntry, partitionLogs } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
+import { instancesOf, isActive, isSuperseded, namesIn } from '../client/deployments.js';
 import { readersOf } from '../client/describe-queue.js';
 import type { DeploymentStatus, QueueStatus, Status } from '../client/status.js';
 import { messageOf } from '../protocol/errors.js';
@@ -51,6 +52,10 @@ export async function gatherStatus(
       };
     }),
     deployments: deployments.map((deployment) => deploymentStatus(cluster, deployment, reports, infos)),
+    failures: catalog
+      .all('rollout')
+      .filter((rollout) => rollout.result?.failure && !isSuperseded(catalog, rollout))
+      .map((rollout) => ({ names: namesIn(rollout), message: rollout.result!.failure!.message })),
     problems,
   };
 }
@@ -76,7 +81,7 @@ function deploymentStatus(
   const { name, kind, generation, phase, inputs, outputs } = deployment;
   const inputLogs = inputs.flatMap((input) => catalog.get('queue', input) ?? []).map(partitionLogs);
   const shards = deployment.shards.map((store, shard) => {
-    const assigned = phase === 'running' ? nodesOfShard(deployment, shard, catalog.all('node')) : [];
+    const assigned = isActive(catalog, deployment) ? nodesOfShard(deployment, shard, catalog.all('node')) : [];
     const heard = assigned.map(({ id }) =>
       reports.get(id)?.replicas.find((one) => one.deployment === name && one.shard === shard),
     );
@@ -91,5 +96,13 @@ function deploymentStatus(
     });
     return { shard, store, lag: sum(lags), replicas };
   });
-  return { name, kind, generation, phase, inputs, outputs, shards };
+  const instances = instancesOf(catalog, deployment).map(({ node, epoch, ready }) => ({ node, epoch, ready }));
+  const workers = [...reports].flatMap(([node, report]) =>
+    (report?.workers ?? [])
+      .filter((worker) => worker.deployment === name)
+      .map(({ restarts, methods }) => ({ node, restarts, methods })),
+  );
+  const paused = phase === 'running' && !isActive(catalog, deployment);
+  const version = deployment.history?.at(-1)?.version ?? 1;
+  return { name, kind, generation, version, phase, paused, inputs, outputs, shards, instances, workers };
 }

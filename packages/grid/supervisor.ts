@@ -2,19 +2,24 @@ import { finishChore } from '../client/chores.js';
 import type { Cluster } from '../client/cluster.js';
 import { messageOf } from '../protocol/errors.js';
 import { sleep } from '../protocol/lifetime.js';
+import { hasLeftovers, removeLeftovers } from './leftovers.js';
 import { retire } from './retirement.js';
 import { advanceRollout } from './rollout.js';
 
 const TICK_MS = 1_000;
 
-/** Finishes whatever the catalog shows to be half done. Every gateway runs one, and none is the leader. */
+/** Finishes whatever the catalog shows to be half done. Every gateway and runner has one, and none is the leader. */
 export class Supervisor {
   private readonly failures = new Map<string, string>();
   private readonly busy = new Set<string>();
-  /** When it first saw each rollout, on `world.elapsed()`. */
-  private rolloutsSeenAt = new Map<string, number>();
+  /** When it first saw each task, on `world.elapsed()`. */
+  private seenAt = new Map<string, number>();
 
-  constructor(private readonly cluster: Cluster) {}
+  /** It leaves each task to others for `graceMs`, so that many nodes don't all do the same work. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly graceMs = 0,
+  ) {}
 
   get problems(): string[] {
     return [...this.failures.values()];
@@ -30,21 +35,23 @@ export class Supervisor {
 
   private look(): void {
     const { cluster } = this;
-    const tasks = new Map<string, () => Promise<void>>();
-    const now = cluster.world.elapsed();
-    this.rolloutsSeenAt = new Map(
-      cluster.catalog.names('rollout').map((id) => [id, this.rolloutsSeenAt.get(id) ?? now]),
-    );
-    for (const [id, seenAt] of this.rolloutsSeenAt) {
-      tasks.set(`deployment ${id}`, () => advanceRollout(cluster, id, now - seenAt));
+    const tasks = new Map<string, (watchedMs: number) => Promise<void>>();
+    for (const id of cluster.catalog.names('rollout')) {
+      tasks.set(`deployment ${id}`, (watchedMs) => advanceRollout(cluster, id, watchedMs));
     }
+    if (hasLeftovers(cluster.catalog)) tasks.set('freeing what is unused', () => removeLeftovers(cluster.catalog));
     for (const id of cluster.catalog.names('chore')) tasks.set(`clean-up ${id}`, () => finishChore(cluster, id));
     for (const deployment of cluster.catalog.all('deployment')) {
       const retiring = deployment.phase === 'stopping' || deployment.phase === 'purging';
       if (retiring) tasks.set(`undeploying ${deployment.name}`, () => retire(cluster, deployment));
     }
     for (const name of this.failures.keys()) if (!tasks.has(name)) this.failures.delete(name);
-    for (const [name, task] of tasks) if (!this.busy.has(name)) void this.attempt(name, task);
+    const now = cluster.world.elapsed();
+    this.seenAt = new Map([...tasks.keys()].map((name) => [name, this.seenAt.get(name) ?? now]));
+    for (const [name, task] of tasks) {
+      const watchedMs = now - this.seenAt.get(name)!;
+      if (!this.busy.has(name) && watchedMs >= this.graceMs) void this.attempt(name, () => task(watchedMs));
+    }
   }
 
   private async attempt(name: string, task: () => Promise<void>): Promise<void> {

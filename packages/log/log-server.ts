@@ -27,9 +27,10 @@ export class LogServer {
   constructor(
     private readonly world: World,
     private readonly store: Store,
+    cleaningDelayMs = 0,
   ) {
     this.logs = new OpenLogs(world, store, (log) => this.cleaner.consider(log.id, log.head!));
-    this.cleaner = new Cleaner(world, store, this.logs);
+    this.cleaner = new Cleaner(world, store, this.logs, cleaningDelayMs);
   }
 
   /** Always replies. Cancelling only cuts a read's wait short. */

@@ -16,6 +16,7 @@ export const LIMITS = {
   /** One gRPC message or HTTP body. */
   requestBytes: 16 * 1_048_576,
   bundleBytes: 15 * 1_048_576,
+  resultBytes: 15 * 1_048_576,
   jsonDepth: 500,
   partitions: 1_024,
   pageRecords: 10_000,

@@ -1,4 +1,5 @@
-import { Client, credentials, Metadata, type MethodDefinition } from '@grpc/grpc-js';
+import { Client, connectivityState, credentials, Metadata, type MethodDefinition } from '@grpc/grpc-js';
+import type { Lifetime } from '../protocol/lifetime.js';
 import { fromStatus, GRPC_OPTIONS } from './grpc-common.js';
 
 export function dial(address: string): Client {
@@ -26,19 +27,35 @@ export class UnaryCaller {
 
   constructor(private readonly token: string) {}
 
+  /** A call made when this is false would fail without showing that it was never sent. */
+  connected(address: string, timeoutMs: number): Promise<boolean> {
+    const line = this.lineTo(address);
+    const channel = line.client.getChannel();
+    const deadline = Date.now() + timeoutMs;
+    return new Promise((resolve) => {
+      const look = (late?: Error): void => {
+        const state = channel.getConnectivityState(true);
+        const trying = state === connectivityState.IDLE || state === connectivityState.CONNECTING;
+        if (trying && !late) channel.watchConnectivityState(state, deadline, look);
+        else resolve(state === connectivityState.READY);
+      };
+      look();
+    });
+  }
+
   call<Request, Response>(
     address: string,
     method: MethodDefinition<Request, Response>,
     request: Request,
     timeoutMs: number,
+    lifetime?: Lifetime,
   ): Promise<Response> {
-    const line = this.clients.get(address) ?? { client: dial(address), calls: 0 };
-    this.clients.set(address, line);
+    const line = this.lineTo(address);
     line.calls++;
     const { path, requestSerialize, responseDeserialize } = method;
     const options = { deadline: Date.now() + timeoutMs };
     return new Promise((resolve, reject) => {
-      line.client.makeUnaryRequest(
+      const call = line.client.makeUnaryRequest(
         path,
         requestSerialize,
         responseDeserialize,
@@ -47,16 +64,25 @@ export class UnaryCaller {
         options,
         (error, response) => {
           line.calls--;
+          stopListening?.();
           if (!error) return resolve(response!);
-          if (line.calls === 0) this.hangUp(address);
-          reject(fromStatus(error, address));
+          const failure = fromStatus(error, address);
+          if (line.calls === 0 && failure.code === 'UNAVAILABLE' && this.clients.get(address) === line)
+            this.hangUp(address);
+          reject(failure);
         },
       );
+      const stopListening = lifetime?.onEnd(() => call.cancel());
     });
   }
 
   close(): void {
     for (const address of this.clients.keys()) this.hangUp(address);
+  }
+
+  private lineTo(address: string): { client: Client; calls: number } {
+    if (!this.clients.has(address)) this.clients.set(address, { client: dial(address), calls: 0 });
+    return this.clients.get(address)!;
   }
 
   private hangUp(address: string): void {

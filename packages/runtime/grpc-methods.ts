@@ -1,11 +1,31 @@
 import { once } from 'node:events';
-import type { handleServerStreamingCall, handleUnaryCall } from '@grpc/grpc-js';
-import { DeadheatError, hasCode } from '../protocol/errors.js';
+import type { handleServerStreamingCall, handleUnaryCall, MethodDefinition } from '@grpc/grpc-js';
+import { DeadheatError, hasCode, messageOf } from '../protocol/errors.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import { toStatus } from './grpc-common.js';
 
 /** A method's lifetime ends when its caller goes away, or the server starts to drain. */
 type Method<Request, Result> = (request: Request, lifetime: Lifetime) => Result;
+
+/** grpc-js would answer a request that it can't decode with a bare INTERNAL, so the error takes the request's place. */
+export function explainingRequests<Request>(
+  method: MethodDefinition<Request, unknown>,
+): MethodDefinition<Request | DeadheatError, unknown> {
+  const requestDeserialize = (bytes: Buffer): Request | DeadheatError => {
+    try {
+      return method.requestDeserialize(bytes);
+    } catch (error) {
+      const remedy = 'Numbers must be below 2^53, and a timestamp is in milliseconds.';
+      return new DeadheatError('INVALID_ARGUMENT', `The request can't be read: ${messageOf(error)}. ${remedy}`);
+    }
+  };
+  return { ...method, requestDeserialize } as MethodDefinition<Request | DeadheatError, unknown>;
+}
+
+function requestOf<Request>({ request }: { request: Request }): Request {
+  if (request instanceof DeadheatError) throw request;
+  return request;
+}
 
 export function unary<Request, Response>(
   serving: Lifetime,
@@ -15,7 +35,7 @@ export function unary<Request, Response>(
     const lifetime = new Lifetime(serving);
     call.once('cancelled', () => lifetime.end());
     try {
-      respond(null, await method(call.request, lifetime));
+      respond(null, await method(requestOf(call), lifetime));
     } catch (error) {
       respond(toStatus(explained(error)));
     } finally {
@@ -35,7 +55,7 @@ export function streaming<Request, Response>(
     lifetime.onEnd(() => ended.abort());
     call.once('cancelled', () => lifetime.end());
     try {
-      for await (const response of method(call.request, lifetime)) {
+      for await (const response of method(requestOf(call), lifetime)) {
         if (!call.write(response)) await once(call, 'drain', ended).catch(() => lifetime.throwIfEnded());
       }
       call.end();

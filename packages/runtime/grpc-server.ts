@@ -10,6 +10,7 @@ import { cannotListen, joinAddress } from './address.js';
 import { tokenCheck } from './auth.js';
 import { exchangeService, type LogHandler } from './exchange.js';
 import { GRPC_OPTIONS, LOG_SERVICE, toStatus } from './grpc-common.js';
+import { explainingRequests } from './grpc-methods.js';
 import { packageFile } from './package-files.js';
 
 const DRAIN_MS_MAX = 3_000;
@@ -29,7 +30,11 @@ export class GrpcServer {
   }
 
   add(...[definition, implementation]: Parameters<Server['addService']>): void {
-    this.server.addService(definition, implementation);
+    const methods = Object.entries(definition).map(([name, method]) => [
+      name,
+      method.requestStream ? method : explainingRequests(method),
+    ]);
+    this.server.addService(Object.fromEntries(methods), implementation);
     this.names.push(Object.values(definition)[0]!.path.split('/')[1]!);
   }
 

@@ -1,35 +1,54 @@
-import { checkedBundle } from '../../packages/client/bundle.js';
-import type { Cluster } from '../../packages/client/cluster.js';
-import { deploy, undeploy } from '../../packages/grid/deploy.js';
-import type { Manifest } from '../../packages/grid/manifest.js';
-import { formatMs } from '../../packages/protocol/duration.js';
-import { DeadheatError, hasCode } from '../../packages/protocol/errors.js';
-import type { GridServiceServer } from '../../packages/protocol/generated/deadheat/v1/grid.js';
-import type { Lifetime } from '../../packages/protocol/lifetime.js';
+import type { NodeEntry } from '../../packages/client/catalog-entries.js';
+import type { ServiceCaller } from '../../packages/client/service-caller.js';
+import { setPaused, workersGone } from '../../packages/grid/activation.js';
+import { deploy } from '../../packages/grid/deploy.js';
+import { undeploy } from '../../packages/grid/undeploy.js';
+import { history, rename, rollback } from '../../packages/grid/versions.js';
+import { DeadheatError } from '../../packages/protocol/errors.js';
+import type {
+  ActivationRequest,
+  GridServiceServer,
+  ReportResponse,
+} from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import { unary } from '../../packages/runtime/grpc-methods.js';
-import { Thread } from '../shared/thread.js';
-import type { InspectorMethods } from './inspector-main.js';
+import { inspect, startInspector } from '../shared/inspector.js';
+import type { Node } from '../shared/node.js';
+import { SpareThread } from '../shared/thread.js';
 
-const LOAD_MS_MAX = 30_000;
-
-export function gridService(cluster: Cluster, serving: Lifetime): GridServiceServer {
+export function gridService(
+  node: Node,
+  services: ServiceCaller,
+  ask: (node: NodeEntry) => Promise<ReportResponse>,
+): GridServiceServer {
+  const { cluster } = node;
+  const { serving } = node.server;
+  const inspectors = new SpareThread(startInspector);
+  node.onStop(() => inspectors.stop());
   return {
-    deploy: unary(serving, async ({ bundle }) => deploy(cluster, await inspect(checkedBundle(bundle)), bundle)),
-    undeploy: unary(serving, ({ name, purge }) => undeploy(cluster, name, purge).then(() => ({}))),
+    deploy: unary(serving, async ({ bundle, ...options }) =>
+      deploy(cluster, await inspect(inspectors.take(), bundle), bundle, options),
+    ),
+    undeploy: unary(serving, async ({ name, purge }) => {
+      const dependents = await undeploy(cluster, name, purge);
+      await workersGone(cluster, [name, ...dependents], ask);
+      return { dependents };
+    }),
+    pause: unary(serving, async (request) => {
+      const changed = await setPaused(cluster, subjectOf(request), true);
+      await workersGone(cluster, changed, ask);
+      return { changed };
+    }),
+    resume: unary(serving, async (request) => ({ changed: await setPaused(cluster, subjectOf(request), false) })),
+    history: unary(serving, ({ name }) => history(cluster, name)),
+    rollback: unary(serving, ({ name, version }) =>
+      rollback(cluster, name, version, (bundle) => inspect(inspectors.take(), bundle)),
+    ),
+    rename: unary(serving, ({ name, newName }) => rename(cluster, name, newName).then(() => ({}))),
+    call: unary(serving, (request) => services.call(request)),
   };
 }
 
-async function inspect(bundle: Buffer): Promise<Manifest> {
-  const thread = new Thread<InspectorMethods>(new URL('./inspector-main.js', import.meta.url));
-  const timer = setTimeout(() => thread.terminate(`Its top level ran for over ${formatMs(LOAD_MS_MAX)}.`), LOAD_MS_MAX);
-  try {
-    return await thread.call('inspect', bundle);
-  } catch (error) {
-    throw hasCode(error, 'HANDLER_FAILED')
-      ? new DeadheatError('INVALID_MODULE', `The module failed as it loaded: ${error.message}`)
-      : error;
-  } finally {
-    clearTimeout(timer);
-    void thread.terminate('It has been inspected.');
-  }
+function subjectOf({ name, all }: ActivationRequest): string | undefined {
+  if ((name === '') !== all) throw new DeadheatError('INVALID_ARGUMENT', "Give either a deployment's name or `all`.");
+  return all ? undefined : name;
 }

@@ -13,6 +13,7 @@ import { VERSION } from '../../packages/runtime/package-files.js';
 import { addClusterRoutes } from './cluster-routes.js';
 import { addQueueRoutes } from './queue-routes.js';
 import type { HttpSurroundings } from './route.js';
+import { addServiceRoutes } from './service-routes.js';
 import { addStateRoutes } from './state-routes.js';
 
 /** The levels that a request or response wraps a value in. */
@@ -48,6 +49,7 @@ export async function serveHttp(surroundings: HttpSurroundings): Promise<string>
   );
   addQueueRoutes(app, surroundings);
   addStateRoutes(app, surroundings);
+  addServiceRoutes(app, surroundings);
   addClusterRoutes(app, surroundings);
 
   await app

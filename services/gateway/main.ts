@@ -2,6 +2,7 @@ import { queueService } from '../../packages/api/queue-service.js';
 import { stateService } from '../../packages/api/state-service.js';
 import type { NodeEntry } from '../../packages/client/catalog-entries.js';
 import { Producer } from '../../packages/client/producer.js';
+import { ServiceCaller } from '../../packages/client/service-caller.js';
 import { detectFailures } from '../../packages/grid/failure-detector.js';
 import { gatherStatus } from '../../packages/grid/status.js';
 import { Supervisor } from '../../packages/grid/supervisor.js';
@@ -10,10 +11,8 @@ import {
   NodeServiceService,
   type ReportResponse,
 } from '../../packages/protocol/generated/deadheat/v1/grid.js';
-import { LogServiceService } from '../../packages/protocol/generated/deadheat/v1/log.js';
 import { QueueServiceService } from '../../packages/protocol/generated/deadheat/v1/queue.js';
 import { StateServiceService } from '../../packages/protocol/generated/deadheat/v1/state.js';
-import { exchangeService } from '../../packages/runtime/exchange.js';
 import { UnaryCaller } from '../../packages/runtime/grpc-client.js';
 import type { Node } from '../shared/node.js';
 import { gridService } from './grid-service.js';
@@ -21,6 +20,7 @@ import { serveHttp } from './http.js';
 import { proxyLogs } from './log-proxy.js';
 
 const REPORT_TIMEOUT_MS = 1_000;
+const PING_TIMEOUT_MS = 2_000;
 
 export async function start(node: Node): Promise<void> {
   const { server, config } = node;
@@ -30,18 +30,19 @@ export async function start(node: Node): Promise<void> {
   const caller = new UnaryCaller(config.token);
   const ask = ({ address }: NodeEntry): Promise<ReportResponse> =>
     caller.call(address, NodeServiceService.report, {}, REPORT_TIMEOUT_MS);
+  const services = new ServiceCaller(cluster, caller);
   node.onStop(() => caller.close());
 
   server.add(QueueServiceService, queueService(cluster, producer, serving));
   server.add(StateServiceService, stateService(cluster, serving));
-  server.add(GridServiceService, gridService(cluster, serving));
-  server.add(LogServiceService, exchangeService(proxyLogs(cluster), serving));
+  server.add(GridServiceService, gridService(node, services, ask));
+  server.addLogs(proxyLogs(cluster));
   await node.listen();
-  const url = await serveHttp({ node, cluster, producer, status: () => gatherStatus(cluster, ask) });
+  const url = await serveHttp({ node, cluster, producer, services, status: () => gatherStatus(cluster, ask) });
   await node.join({ url });
 
   const supervisor = new Supervisor(cluster);
   node.reports(() => ({ problems: supervisor.problems }));
   void supervisor.run();
-  void detectFailures(cluster, ask);
+  void detectFailures(cluster, ({ address }) => caller.call(address, NodeServiceService.ping, {}, PING_TIMEOUT_MS));
 }

@@ -10,7 +10,44 @@ export function metricsOf({ nodes, queues, deployments }: Status): string {
   const replicas = shards.flatMap(({ labels, replicas }) =>
     replicas.filter(({ up }) => up).map((replica) => ({ ...replica, labels: { ...labels, node: replica.node } })),
   );
+  const workers = deployments.flatMap(({ name, workers }) =>
+    workers.map((worker) => ({ ...worker, labels: { deployment: name, node: worker.node } })),
+  );
+  const methods = workers.flatMap(({ labels, methods }) =>
+    methods.map((method) => ({ ...method, labels: { ...labels, method: method.name } })),
+  );
+  const services = deployments.filter(({ kind }) => kind === 'service');
   return [
+    family(
+      'service_instances',
+      'gauge',
+      'Instances that take calls.',
+      services.map(({ name, instances }) => [{ deployment: name }, instances.filter(({ ready }) => ready).length]),
+    ),
+    family(
+      'service_calls_total',
+      'counter',
+      'Calls that ran.',
+      methods.map(({ labels, calls }) => [labels, calls]),
+    ),
+    family(
+      'service_errors_total',
+      'counter',
+      'Calls that threw or crashed.',
+      methods.map(({ labels, errors }) => [labels, errors]),
+    ),
+    family(
+      'service_call_seconds_total',
+      'counter',
+      'The time that those calls took.',
+      methods.map(({ labels, totalMs }) => [labels, totalMs / 1_000]),
+    ),
+    family(
+      'worker_restarts_total',
+      'counter',
+      "Failures of a deployment's worker.",
+      workers.map(({ labels, restarts }) => [labels, restarts]),
+    ),
     family(
       'node_up',
       'gauge',

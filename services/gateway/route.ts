@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from 
 import { z } from 'zod';
 import type { Cluster } from '../../packages/client/cluster.js';
 import type { Producer } from '../../packages/client/producer.js';
+import type { ServiceCaller } from '../../packages/client/service-caller.js';
 import type { Status } from '../../packages/client/status.js';
 import { DeadheatError } from '../../packages/protocol/errors.js';
 import type { Node } from '../shared/node.js';
@@ -10,6 +11,7 @@ export interface HttpSurroundings {
   readonly node: Node;
   readonly cluster: Cluster;
   readonly producer: Producer;
+  readonly services: ServiceCaller;
   status(): Promise<Status>;
 }
 

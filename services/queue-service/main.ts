@@ -4,7 +4,8 @@ import { QueueServiceService } from '../../packages/protocol/generated/deadheat/
 import { startLogNode } from '../shared/log-node.js';
 import type { Node } from '../shared/node.js';
 
-export async function start(node: Node): Promise<void> {
-  const cluster = await startLogNode(node, 'queue');
-  node.server.add(QueueServiceService, queueService(cluster, new Producer(cluster), node.server.serving));
+export function start(node: Node): Promise<void> {
+  return startLogNode(node, 'queue', (cluster) =>
+    node.server.add(QueueServiceService, queueService(cluster, new Producer(cluster), node.server.serving)),
+  );
 }

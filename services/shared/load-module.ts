@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { HOST_API } from '../../packages/client/bundle.js';
 import * as api from '../../packages/client/public.js';
-import { DeadheatError, messageOf } from '../../packages/protocol/errors.js';
-import { FOLDER_PREFIX, usersStack } from './users-stack.js';
+import { DeadheatError } from '../../packages/protocol/errors.js';
+import { describeThrown, FOLDER_PREFIX } from './users-stack.js';
 
 /** Runs a bundle's top level in this thread, and gives its exports. */
 export async function loadModule(bundle: Uint8Array): Promise<object> {
@@ -16,8 +16,7 @@ export async function loadModule(bundle: Uint8Array): Promise<object> {
     await writeFile(join(folder, 'bundle.mjs'), bundle);
     return await import(pathToFileURL(join(folder, 'bundle.mjs')).href);
   } catch (error) {
-    const cause =
-      error instanceof DeadheatError ? error.message : usersStack((error as Error)?.stack ?? messageOf(error));
+    const cause = error instanceof DeadheatError ? error.message : describeThrown(error);
     throw new DeadheatError('INVALID_MODULE', `The module failed as it loaded: ${cause}`);
   } finally {
     await rm(folder, { recursive: true });

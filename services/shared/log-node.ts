@@ -4,27 +4,29 @@ import { dialCluster } from '../../packages/client/connection.js';
 import { claimBackend, clusterIdOf, identityOf, wrongStore } from '../../packages/grid/backend-identity.js';
 import { LogServer } from '../../packages/log/log-server.js';
 import { DeadheatError, fromFailure } from '../../packages/protocol/errors.js';
-import { type LogReply, LogServiceService } from '../../packages/protocol/generated/deadheat/v1/log.js';
+import type { LogReply } from '../../packages/protocol/generated/deadheat/v1/log.js';
 import type { LogKind } from '../../packages/protocol/operations.js';
 import { REGISTER_POLICY } from '../../packages/protocol/policy.js';
 import { joinAddress } from '../../packages/runtime/address.js';
-import { exchangeService, type LogHandler } from '../../packages/runtime/exchange.js';
+import type { LogHandler } from '../../packages/runtime/exchange.js';
 import { realWorld } from '../../packages/runtime/world.js';
 import { openStore } from '../../packages/store/open.js';
 import type { Node, NodeConfig } from './node.js';
 
 const TWIN_PATIENCE_MS = 1_000;
+/** Lets a burst of writes share one pass, and lets `queue clean` straight after a change report what that removes. */
+const QUEUE_CLEANING_DELAY_MS = 3_000;
 
 /** Serves one store's logs. It listens only once the store is known to be the backend's own. */
-export async function startLogNode(node: Node, kind: LogKind): Promise<Cluster> {
+export async function startLogNode(node: Node, kind: LogKind, servePlain: (cluster: Cluster) => void): Promise<void> {
   const { config, server } = node;
   if (!config.store) throw new DeadheatError('INVALID_ARGUMENT', `A ${config.service} needs --store NAME=URL.`);
   const { backend, url } = config.store;
   const store = await openStore(url, { namespace: kind, onProblem: (problem) => node.logger.warn(problem) });
   node.onStop(() => store.close());
   const storeId = await identityOf(store, realWorld);
-  const logs = new LogServer(realWorld, store);
-  server.add(LogServiceService, exchangeService(onlyFor(kind, backend, logs), server.serving));
+  const logs = new LogServer(realWorld, store, kind === 'queue' ? QUEUE_CLEANING_DELAY_MS : 0);
+  server.addLogs(onlyFor(kind, backend, logs));
 
   let cluster: Cluster;
   if (kind === CATALOG_LOG.kind && backend === CATALOG_LOG.backend) {
@@ -32,9 +34,11 @@ export async function startLogNode(node: Node, kind: LogKind): Promise<Cluster> 
     await createCatalog(logs);
     await node.listen();
     cluster = node.connect([...new Set([node.address, ...config.root])]);
+    servePlain(cluster);
     await node.whenRootAnswers(() => claimBackend(cluster, kind, backend, storeId));
   } else {
     cluster = node.connect();
+    servePlain(cluster);
     await node.whenRootAnswers(() => claimBackend(cluster, kind, backend, storeId));
     await node.listen();
   }
@@ -42,7 +46,6 @@ export async function startLogNode(node: Node, kind: LogKind): Promise<Cluster> 
   node.onStop(() => logs.cleaner.stop());
   node.reports(() => ({ problems: [...logs.cleaner.problems.values()] }));
   await node.join({ backend });
-  return cluster;
 }
 
 /** An address can pass from one service to another, while a client's catalog is behind. */

@@ -4,11 +4,17 @@ import type { Cluster } from '../../packages/client/cluster.js';
 import { dialCluster } from '../../packages/client/connection.js';
 import { join, removeNode, stayJoined } from '../../packages/grid/membership.js';
 import { DeadheatError, messageOf } from '../../packages/protocol/errors.js';
-import { NodeServiceService, type ReportResponse } from '../../packages/protocol/generated/deadheat/v1/grid.js';
+import {
+  type InvokeRequest,
+  type InvokeResponse,
+  NodeServiceService,
+  type ReportResponse,
+} from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import { Lifetime, sleep } from '../../packages/protocol/lifetime.js';
 import { joinAddress } from '../../packages/runtime/address.js';
 import { unary } from '../../packages/runtime/grpc-methods.js';
 import { GrpcServer } from '../../packages/runtime/grpc-server.js';
+import { giveHeapRoom } from '../../packages/runtime/heap.js';
 import { createLogger, type Logger } from '../../packages/runtime/logger.js';
 import { realWorld } from '../../packages/runtime/world.js';
 
@@ -40,6 +46,8 @@ export class Node {
   readonly server: GrpcServer;
   readonly logger: Logger;
   address = '';
+  /** A node that runs services replaces it. */
+  invoke = async (_request: InvokeRequest): Promise<InvokeResponse> => ({ absent: true });
   private readonly membership = new Lifetime();
   private readonly stops: (() => unknown)[] = [];
   private readonly reporters: Reporter[] = [];
@@ -49,7 +57,18 @@ export class Node {
   constructor(readonly config: NodeConfig) {
     this.logger = createLogger(config.id);
     this.server = new GrpcServer(config.token);
-    this.server.add(NodeServiceService, { report: unary(this.server.serving, () => this.report()) });
+    const { serving } = this.server;
+    this.server.add(NodeServiceService, {
+      report: unary(serving, () => this.report()),
+      ping: unary(serving, async () => ({})),
+      invoke: unary(serving, (request: InvokeRequest) => this.invoke(request)),
+    });
+    giveHeapRoom();
+  }
+
+  /** Once it has connected. */
+  get cluster(): Cluster {
+    return this.connected!;
   }
 
   connect(root: readonly string[] = this.config.root): Cluster {
@@ -116,6 +135,7 @@ export class Node {
     return {
       node: this.config.id,
       replicas: parts.flatMap((part) => part.replicas ?? []),
+      workers: parts.flatMap((part) => part.workers ?? []),
       problems: [...new Set(problems)],
     };
   }

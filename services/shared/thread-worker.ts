@@ -1,10 +1,14 @@
 import type { DeploymentEntry } from '../../packages/client/catalog-entries.js';
-import type { Worker } from '../../packages/grid/agent.js';
+import type { Agent, Worker } from '../../packages/grid/agent.js';
+import { INSTANCE_STOP_MS_MAX } from '../../packages/grid/service-instance.js';
 import { formatMs } from '../../packages/protocol/duration.js';
+import { DeadheatError, hasCode } from '../../packages/protocol/errors.js';
+import type { InvokeRequest, InvokeResponse } from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import { sleep } from '../../packages/protocol/lifetime.js';
 import { realWorld } from '../../packages/runtime/world.js';
+import type { NodeConfig } from './node.js';
 import { Thread } from './thread.js';
-import type { WorkerMethods, WorkerSetup } from './worker-main.js';
+import type { WorkerMethods } from './worker-main.js';
 
 const REPORT_MS_MAX = 250;
 const STOP_MS_MAX = 3_000;
@@ -14,27 +18,51 @@ const STUCK_MS_MIN = 10_000;
 
 type Report = Awaited<ReturnType<Worker['report']>>;
 
+/** What a worker may ask of its node. */
+export type NodeMethods = { stateOf: Agent['stateOf'] };
+
+export function startWorkerThread(config: NodeConfig, own: NodeMethods): Thread<WorkerMethods> {
+  return new Thread(new URL('./worker-main.js', import.meta.url), config, own);
+}
+
 /** A worker thread, with a watchdog for code that never gives its event loop back. */
 export class ThreadWorker implements Worker {
   readonly crashed: Promise<never>;
-  private readonly thread: Thread<WorkerMethods>;
   private readonly watchdog = setInterval(() => this.watch(), WATCH_MS);
   private last: Report = { replicas: [], problems: [] };
   private asking: Promise<unknown> | undefined;
   private silentMs = 0;
   private timeoutMs = 60_000;
 
-  constructor(private readonly setup: WorkerSetup) {
-    this.thread = new Thread(new URL('./worker-main.js', import.meta.url), setup);
-    this.crashed = this.thread.ended;
+  constructor(
+    private readonly thread: Thread<WorkerMethods>,
+    private readonly deployment: DeploymentEntry,
+  ) {
+    this.crashed = thread.ended;
   }
 
   async prepare(shards: readonly number[], catalogVersion: number): Promise<void> {
-    this.timeoutMs = Math.max(STUCK_MS_MIN, await this.thread.call('prepare', shards, catalogVersion));
+    this.timeoutMs = Math.max(STUCK_MS_MIN, await this.thread.call('prepare', this.deployment, shards, catalogVersion));
   }
 
   run(shards: readonly number[], starts: DeploymentEntry['starts'], catalogVersion: number): Promise<void> {
     return this.thread.call('run', shards, starts, catalogVersion);
+  }
+
+  async invoke(request: InvokeRequest): Promise<InvokeResponse> {
+    try {
+      return await this.thread.call('invoke', request);
+    } catch (error) {
+      if (!hasCode(error, 'HANDLER_FAILED')) throw error;
+      throw new DeadheatError(
+        'OUTCOME_UNKNOWN',
+        `${this.deployment.name} ended during the call, which may have run: ${error.message}`,
+      );
+    }
+  }
+
+  stateOf(shard: number, key: string): Promise<string | null | undefined> {
+    return this.thread.call('stateOf', shard, key);
   }
 
   async report(): Promise<Report> {
@@ -42,13 +70,16 @@ export class ThreadWorker implements Worker {
     if (this.silentMs <= 2 * WATCH_MS) return this.last;
     return {
       ...this.last,
-      problems: [`${this.setup.deployment.name} has held its thread for ${formatMs(this.silentMs)}.`],
+      problems: [`${this.deployment.name} has held its thread for ${formatMs(this.silentMs)}.`],
     };
   }
 
   async stop(): Promise<void> {
     clearInterval(this.watchdog);
-    await Promise.race([this.thread.call('stop').catch(() => {}), sleep(realWorld, STOP_MS_MAX)]);
+    // One that is stuck would only use the time up.
+    const patienceMs =
+      this.silentMs > 2 * WATCH_MS ? 0 : this.deployment.kind === 'service' ? INSTANCE_STOP_MS_MAX : STOP_MS_MAX;
+    await Promise.race([this.thread.call('stop').catch(() => {}), sleep(realWorld, patienceMs)]);
     await this.thread.terminate('It was stopped.');
   }
 

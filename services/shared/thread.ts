@@ -1,59 +1,41 @@
-import { parentPort, Worker } from 'node:worker_threads';
-import { DeadheatError, type Failure, fromFailure, messageOf, toFailure } from '../../packages/protocol/errors.js';
-import { usersStack } from './users-stack.js';
+import { Worker } from 'node:worker_threads';
+import { type Failure, fromFailure } from '../../packages/protocol/errors.js';
+import { Channel, type Methods } from './channel.js';
+import { describeThrown } from './users-stack.js';
 
-// Calls into a worker thread. That contains the faults of users' code, but is no security boundary.
+/** Long enough for the deployment that took the last spare to have the cores to itself. */
+const REPLACE_AFTER_MS = 500;
 
-type Methods = Record<string, (...parameters: never[]) => unknown>;
-
-interface Answer {
-  readonly id: number;
-  readonly result?: unknown;
-  readonly failure?: Failure;
-}
-
-export class Thread<Api extends Methods> {
+/** A worker thread. It contains the faults of users' code, but is no security boundary. */
+export class Thread<Api extends Methods> extends Channel<Api> {
   /** Rejects when the thread ends, for whatever reason. */
   readonly ended: Promise<never>;
   private readonly worker: Worker;
-  private readonly waiting = new Map<number, (answer: Answer) => void>();
-  private failure: Failure | undefined;
-  private lastId = 0;
   private end!: (cause: string) => void;
 
-  constructor(entry: URL, workerData?: unknown) {
+  constructor(entry: URL, workerData?: unknown, own: Methods = {}) {
     // Users' code has no need of the node's secrets, and must not log them by accident.
     const env = Object.fromEntries(
       Object.entries(process.env).filter(([name]) => !/^DEADHEAT_(TOKEN|STORE|DATABASES)$/.test(name)),
     );
-    this.worker = new Worker(entry, { workerData, env });
-    this.worker.on('message', (answer: Answer) => this.waiting.get(answer.id)?.(answer));
+    const heapMb = Number(process.env.DEADHEAT_WORKER_HEAP_MB);
+    const worker = new Worker(entry, {
+      workerData,
+      env,
+      resourceLimits: heapMb > 0 ? { maxOldGenerationSizeMb: heapMb } : {},
+    });
+    super(worker, own);
+    this.worker = worker;
     this.ended = new Promise((_, reject) => {
-      this.end = (cause) => {
-        this.failure ??= toFailure(new DeadheatError('HANDLER_FAILED', cause));
-        for (const [id, answer] of this.waiting) answer({ id, failure: this.failure });
-        reject(fromFailure(this.failure));
+      this.end = (message) => {
+        const failure: Failure = { code: 'HANDLER_FAILED', message };
+        this.close(failure);
+        reject(fromFailure(failure));
       };
     });
     this.ended.catch(() => {});
-    this.worker.on('error', (error: Error) => this.end(usersStack(error?.stack ?? messageOf(error))));
-    this.worker.on('exit', (code) => this.end(`Its thread exited with code ${code}.`));
-  }
-
-  call<Name extends keyof Api>(
-    method: Name,
-    ...parameters: Parameters<Api[Name]>
-  ): Promise<Awaited<ReturnType<Api[Name]>>> {
-    if (this.failure) return Promise.reject(fromFailure(this.failure));
-    const id = ++this.lastId;
-    this.worker.postMessage({ id, method, parameters });
-    return new Promise((resolve, reject) => {
-      this.waiting.set(id, ({ result, failure }) => {
-        this.waiting.delete(id);
-        if (failure) reject(fromFailure(failure));
-        else resolve(result as Awaited<ReturnType<Api[Name]>>);
-      });
-    });
+    worker.on('error', (error) => this.end(describeThrown(error)));
+    worker.on('exit', (code) => this.end(`Its thread exited with code ${code}.`));
   }
 
   async terminate(cause: string): Promise<void> {
@@ -62,13 +44,27 @@ export class Thread<Api extends Methods> {
   }
 }
 
-/** The thread's own side. */
-export function answerCalls(methods: Methods): void {
-  parentPort!.on('message', async ({ id, method, parameters }: { id: number; method: string; parameters: never[] }) => {
-    try {
-      parentPort!.postMessage({ id, result: await methods[method]!(...parameters) });
-    } catch (error) {
-      parentPort!.postMessage({ id, failure: toFailure(error) });
-    }
-  });
+/** Keeps one thread started ahead of need, since starting one is most of what a deployment would wait for. */
+export class SpareThread<Api extends Methods> {
+  private spare: Thread<Api> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly start: () => Thread<Api>) {
+    this.spare = start();
+  }
+
+  take(): Thread<Api> {
+    const thread = this.spare ?? this.start();
+    this.spare = undefined;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.spare = this.start();
+    }, REPLACE_AFTER_MS);
+    return thread;
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.timer);
+    await this.spare?.terminate('It was not needed.');
+  }
 }

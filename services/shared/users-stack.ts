@@ -1,5 +1,6 @@
 import { unescape as decodePercents } from 'node:querystring';
 import { SOURCE_ROOT } from '../../packages/client/bundle.js';
+import { messageOf } from '../../packages/protocol/errors.js';
 
 /** Of the temporary folder that a bundle is loaded from. */
 export const FOLDER_PREFIX = 'deadheat-module-';
@@ -13,4 +14,9 @@ export function usersStack(stack: string): string {
     .filter((line) => !/^\s+at /.test(line) || USERS_FILE.test(line))
     .map((line) => line.replace(USERS_FILE, (_, file) => decodePercents(file)))
     .join('\n');
+}
+
+/** Whatever users' code threw, with their part of its stack. */
+export function describeThrown(error: unknown): string {
+  return usersStack((error as Error | undefined)?.stack ?? messageOf(error));
 }

@@ -1,58 +1,82 @@
 // The thread that runs one generation of one deployment, with its own connections to the cluster.
-import { workerData } from 'node:worker_threads';
+import { parentPort, workerData } from 'node:worker_threads';
 import type { DeploymentEntry } from '../../packages/client/catalog-entries.js';
 import { dialCluster } from '../../packages/client/connection.js';
 import type { SinkDatabase } from '../../packages/engine/sink-database.js';
 import { clusterIdOf } from '../../packages/grid/backend-identity.js';
 import { fetchBundle } from '../../packages/grid/bundles.js';
 import { Host } from '../../packages/grid/host.js';
-import { definitionsIn } from '../../packages/grid/manifest.js';
+import { type Definition, definitionsIn } from '../../packages/grid/manifest.js';
+import { ServiceHost } from '../../packages/grid/service-host.js';
 import { toMs } from '../../packages/protocol/duration.js';
-import type { ReplicaReport } from '../../packages/protocol/generated/deadheat/v1/grid.js';
+import { messageOf } from '../../packages/protocol/errors.js';
+import type {
+  InvokeRequest,
+  InvokeResponse,
+  ReplicaReport,
+} from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import { startTracing } from '../../packages/runtime/tracing.js';
 import { DEFAULT_TIMEOUT } from '../../packages/sdk/racing.js';
+import { Channel } from './channel.js';
 import { loadModule } from './load-module.js';
 import type { NodeConfig } from './node.js';
 import { traceAttempt } from './race-trace.js';
-import { answerCalls } from './thread.js';
-import { usersStack } from './users-stack.js';
+import { facilitiesOf } from './service-facilities.js';
+import type { NodeMethods } from './thread-worker.js';
+import { describeThrown, usersStack } from './users-stack.js';
 
-export interface WorkerSetup {
-  readonly config: NodeConfig;
-  readonly deployment: DeploymentEntry;
-}
-
-const { config, deployment } = workerData as WorkerSetup;
+const config = workerData as NodeConfig;
 const cluster = dialCluster(config.token, { root: config.root, patienceMs: Infinity });
 const tracing = await startTracing(config.service, config.id);
-let host: Host | undefined;
+// Only a sink's thread loads the PostgreSQL client.
+const postgres = config.service === 'db-sink' ? await import('../db-sink/postgres-sink.js') : undefined;
+let host: Host | ServiceHost | undefined;
 
-/** Only a sink's thread loads the PostgreSQL client. Connections are made when they are first used. */
-async function openDatabases(timeoutMs: number): Promise<Map<string, SinkDatabase>> {
-  if (deployment.kind !== 'sink') return new Map();
-  const { PostgresSink } = await import('../db-sink/postgres-sink.js');
+async function definitionOf({ name, kind, bundle, history }: DeploymentEntry): Promise<Definition> {
+  const exportName = history?.at(-1)?.exportName ?? name;
+  const definitions = definitionsIn(await loadModule(await fetchBundle(cluster.logs, bundle)));
+  const definition = definitions.find((one) => one.name === exportName && one.kind === kind);
+  if (!definition) throw new Error(`Here the module exports no ${kind} ${exportName}.`);
+  return definition;
+}
+
+function hostOf(deployment: DeploymentEntry, definition: Definition, timeoutMs: number): Host | ServiceHost {
+  if (definition.kind === 'service') {
+    const facilities = facilitiesOf(cluster, config, deployment, node);
+    const crash = (error: unknown): void =>
+      process.nextTick(() => {
+        throw messageOf(error);
+      });
+    return new ServiceHost({
+      cluster,
+      deployment,
+      definition,
+      facilities,
+      crash,
+      node: config.id,
+      describe: describeThrown,
+    });
+  }
+  // Connections are made when they are first used.
   const open = (name: string, url: string): SinkDatabase =>
-    new PostgresSink(name, url, clusterIdOf(cluster)!, timeoutMs);
-  return new Map(Object.entries(config.databases).map(([name, url]) => [name, open(name, url)]));
+    new postgres!.PostgresSink(name, url, clusterIdOf(cluster)!, timeoutMs);
+  const databases = new Map(Object.entries(config.databases).map(([name, url]) => [name, open(name, url)]));
+  return new Host({
+    cluster,
+    definition,
+    deployment,
+    database: (name) => databases.get(name)!,
+    onAttempt: tracing && ((shard, event) => traceAttempt(tracing, deployment, config.id, shard, event)),
+  });
 }
 
 const methods = {
-  /** Gives how long a record may take. */
-  async prepare(shards: readonly number[], catalogVersion: number): Promise<number> {
+  /** Gives how long its code may hold the thread. */
+  async prepare(deployment: DeploymentEntry, shards: readonly number[], catalogVersion: number): Promise<number> {
     await cluster.catalog.reach(catalogVersion);
-    const module = await loadModule(await fetchBundle(cluster.logs, deployment.bundle));
-    const definition = definitionsIn(module).find(({ name }) => name === deployment.name);
-    if (definition?.kind !== deployment.kind)
-      throw new Error(`Here the module exports no ${deployment.kind} ${deployment.name}.`);
-    const timeoutMs = toMs(definition.timeout ?? DEFAULT_TIMEOUT, 'timeout');
-    const databases = await openDatabases(timeoutMs);
-    host = new Host({
-      cluster,
-      definition,
-      deployment,
-      database: (name) => databases.get(name)!,
-      onAttempt: tracing && ((shard, event) => traceAttempt(tracing, deployment, config.id, shard, event)),
-    });
+    const definition = await definitionOf(deployment);
+    const timeoutMs = definition.kind === 'service' ? 0 : toMs(definition.timeout ?? DEFAULT_TIMEOUT, 'timeout');
+    host = hostOf(deployment, definition, timeoutMs);
     await host.prepare(shards);
     return timeoutMs;
   },
@@ -62,8 +86,16 @@ const methods = {
     host!.run(shards, starts);
   },
 
+  async invoke(request: InvokeRequest): Promise<InvokeResponse> {
+    return host instanceof ServiceHost ? host.invoke(request) : { absent: true };
+  },
+
+  stateOf(shard: number, key: string): string | null | undefined {
+    return host instanceof Host ? host.stateOf(shard, key) : undefined;
+  },
+
   report(): { replicas: ReplicaReport[]; problems: string[] } {
-    const replicas = (host?.reports() ?? []).map(({ blocked, ...replica }) => ({
+    const replicas = (host instanceof Host ? host.reports() : []).map(({ blocked, ...replica }) => ({
       ...replica,
       blocked: blocked && { ...blocked, stack: usersStack(blocked.stack) },
     }));
@@ -77,4 +109,4 @@ const methods = {
 };
 
 export type WorkerMethods = typeof methods;
-answerCalls(methods);
+const node: Channel<NodeMethods> = new Channel(parentPort!, methods);

@@ -3,7 +3,8 @@ import { StateServiceService } from '../../packages/protocol/generated/deadheat/
 import { startLogNode } from '../shared/log-node.js';
 import type { Node } from '../shared/node.js';
 
-export async function start(node: Node): Promise<void> {
-  const cluster = await startLogNode(node, 'state');
-  node.server.add(StateServiceService, stateService(cluster, node.server.serving));
+export function start(node: Node): Promise<void> {
+  return startLogNode(node, 'state', (cluster) =>
+    node.server.add(StateServiceService, stateService(cluster, node.server.serving)),
+  );
 }

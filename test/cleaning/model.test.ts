@@ -23,13 +23,11 @@ const policies = fc.record({
   minLagMs: fc.constantFrom(0, 0, 10, 30),
   maxLagMs: orNone(fc.constantFrom(30, 60)),
 });
-const newRecord = fc
-  .record({
-    key: fc.constantFrom('a', 'a', 'b', 'b', 'c', 'd', 'é', '', null),
-    value: fc.constantFrom(null, '1', '22', `"${'x'.repeat(40)}"`),
-    ageMs: fc.constantFrom(0, 0, 0, 20, 100, -20),
-  })
-  .filter(({ key, value }) => key !== null || value !== null);
+const newRecord = fc.record({
+  key: fc.constantFrom('a', 'a', 'b', 'b', 'c', 'd', 'é', '', null),
+  value: fc.constantFrom(null, '1', '22', `"${'x'.repeat(40)}"`),
+  ageMs: fc.constantFrom(0, 0, 0, 20, 100, -20),
+});
 const step = <Kind extends string, T>(weight: number, kind: Kind, argument: fc.Arbitrary<T>) => ({
   weight,
   arbitrary: fc.record({ kind: fc.constant(kind), argument }),

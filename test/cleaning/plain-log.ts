@@ -84,7 +84,7 @@ export class PlainLog {
       key !== null && reached.some((later) => later.key === key && later.offset > offset);
     const expired = ({ found }: Kept) => found && found.at + tombstoneRetentionMs <= now && found.below <= limit;
     this.records = this.records.filter((record) => !superseded(record) && !expired(record));
-    for (const record of reached) if (record.value === null) record.found ??= { at: now, below };
+    for (const record of reached) if (record.key !== null && record.value === null) record.found ??= { at: now, below };
     this.compactedTo = Math.max(this.compactedTo, below);
   }
 }

@@ -3,7 +3,7 @@ import { PartitionReader } from '../../packages/client/partition-reader.js';
 import { Producer } from '../../packages/client/producer.js';
 import { createQueue, declare, deleteQueue } from '../../packages/client/queue-admin.js';
 import { formatOf } from '../../packages/client/queue-format.js';
-import { undeploy } from '../../packages/grid/deploy.js';
+import { undeploy } from '../../packages/grid/undeploy.js';
 import { pack } from '../../packages/protocol/batch-builder.js';
 import { HOUR_MS } from '../../packages/protocol/duration.js';
 import { defineQueue } from '../../packages/sdk/queue.js';

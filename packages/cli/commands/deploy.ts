@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { DeployResponse } from '../../protocol/generated/deadheat/v1/grid.js';
 import { withClient } from '../connect.js';
+import { repeated } from '../flags.js';
 import { show } from '../output.js';
 
 export function describeDeployment({ createdQueues, deployments, notes }: DeployResponse): string {
@@ -19,23 +20,24 @@ export function addDeploy(program: Command): void {
     .command('deploy')
     .description('deploy all that a module exports, and create the queues that it names')
     .argument('<module>', 'a TypeScript or JavaScript file')
-    .action((module: string) =>
-      withClient(async (client) => show(program.opts().json, await client.deploy(module), describeDeployment)),
+    .option('--keep <name>', 'an export that it no longer has, and that should go on running; repeatable', repeated)
+    .action((module: string, options: { keep?: string[] }) =>
+      withClient(async (client) => show(program.opts().json, await client.deploy(module, options), describeDeployment)),
     );
 
   program
     .command('undeploy')
-    .description('stop a handler or sink; deploying it again carries on where it stopped')
+    .description('stop a handler, sink or service; deploying it again carries on where it stopped')
     .argument('<name>')
     .option('--purge', 'also delete its state and positions')
     .action((name: string, { purge = false }: { purge?: boolean }) =>
       withClient(async (client) => {
-        await client.undeploy(name, { purge });
-        await show(
-          program.opts().json,
-          { name, purged: purge },
-          () => `Undeployed ${name}. Its state and positions are ${purge ? 'deleted' : 'kept'}.`,
-        );
+        const dependents = await client.undeploy(name, { purge });
+        const lines = [
+          `Undeployed ${name}. Any state and positions are ${purge ? 'deleted' : 'kept'}.`,
+          ...dependents.map((service) => `Undeployed service ${service}, which was bound to it by affinity.`),
+        ];
+        await show(program.opts().json, { name, purged: purge, dependents }, () => lines.join('\n'));
       }),
     );
 }

@@ -41,6 +41,7 @@ export function addServe(program: Command): void {
     .command('serve')
     .description('run one service of a cluster, with the token in DEADHEAT_TOKEN')
     .addArgument(new Argument('<service>').choices(SERVICES))
+    .argument('[modules...]', 'modules to deploy, unless this version of each has been deployed so before')
     .option('--root <addresses>', "the default backend's state-services, with commas between (or DEADHEAT_ROOT)", list)
     .option('--store <name=url>', "a queue-service's or state-service's backend (or DEADHEAT_STORE)")
     .option('--database <name=url>', "a db-sink's database; repeatable (or DEADHEAT_DATABASES, one a line)", repeated)
@@ -51,7 +52,9 @@ export function addServe(program: Command): void {
     .option('--id <name>', 'its name in the cluster; keep it across restarts')
     .option('--label <name=value>', 'such as zone=a, which keeps twins apart; repeatable', repeated)
     .addOption(new Option('--supervised', 'report to `up`, which has forked it').hideHelp())
-    .action((service: Service, flags: Flags) => serve(configOf(service, flags), flags.supervised ?? false));
+    .action((service: Service, modules: string[], flags: Flags) =>
+      serve(configOf(service, flags), modules, flags.supervised ?? false),
+    );
 }
 
 function configOf(service: Service, flags: Flags): NodeConfig {
@@ -94,7 +97,7 @@ function configOf(service: Service, flags: Flags): NodeConfig {
   };
 }
 
-async function serve(config: NodeConfig, supervised: boolean): Promise<void> {
+async function serve(config: NodeConfig, modules: readonly string[], supervised: boolean): Promise<void> {
   // A service that was forked goes when its parent does, however that ends.
   const orphaned = new Promise((resolve) =>
     process.connected === false ? resolve(undefined) : process.once('disconnect', resolve),
@@ -105,6 +108,8 @@ async function serve(config: NodeConfig, supervised: boolean): Promise<void> {
   const node = new Node(config);
   const start = async (): Promise<void> => {
     await main.start(node);
+    if (modules.length > 0)
+      await (await import('../../../services/shared/static-modules.js')).deployStaticModules(node, modules);
     node.server.setHealthy(true);
     node.logger.info({ address: node.address }, `${config.service} is ready`);
     if (supervised) await tellParent({});

@@ -16,7 +16,7 @@ export function addStatus(program: Command): void {
     });
 }
 
-function describeStatus({ nodes, queues, deployments, problems }: Status): string {
+function describeStatus({ nodes, queues, deployments, failures, problems }: Status): string {
   const nodeRows = nodes.map(({ id, service, pid, address, url, up }) => [
     id,
     service,
@@ -41,19 +41,48 @@ function describeStatus({ nodes, queues, deployments, problems }: Status): strin
       ),
     ),
     ...deployments.flatMap(blockedShards),
+    ...failures.map(({ names, message }) => `The last deployment of ${names.join(', ')} failed:\n${indent(message)}`),
   ];
+  const racers = deployments.filter(({ kind }) => kind !== 'service');
+  const services = deployments.filter(({ kind }) => kind === 'service');
   return [
     table(['NODE', 'SERVICE', 'PID', 'GRPC', 'STATE', 'HTTP'], nodeRows),
     queues.length > 0 ? table(['QUEUE', 'PARTITIONS', 'RECORDS', 'BACKENDS'], queueRows) : 'No queues.',
-    deployments.length > 0
-      ? table(['DEPLOYMENT', 'SHARD', 'STATE', 'STORE', 'LAG', 'STEPS WON'], deployments.flatMap(shardRows))
-      : 'Nothing is deployed.',
+    ...(deployments.length === 0 ? ['Nothing is deployed.'] : []),
+    ...(racers.length > 0
+      ? [table(['DEPLOYMENT', 'SHARD', 'STATE', 'STORE', 'LAG', 'STEPS WON'], racers.flatMap(shardRows))]
+      : []),
+    ...(services.length > 0
+      ? [table(['SERVICE', 'VERSION', 'STATE', 'CALLS', 'ERRORS', 'RESTARTS', 'INSTANCES'], services.map(serviceRow))]
+      : []),
     ...troubles,
   ].join('\n\n');
 }
 
-function shardRows({ kind, name, phase, shards }: DeploymentStatus): (string | number | null)[][] {
-  if (phase !== 'running') return [[`${kind} ${name}`, '', phase, '', '', '']];
+function serviceRow({ name, version, phase, paused, instances, workers }: DeploymentStatus): (string | number)[] {
+  const ready = instances.filter((instance) => instance.ready);
+  const state = phase !== 'running' ? phase : paused ? 'paused' : ready.length > 0 ? 'running' : 'starting';
+  const methods = workers.flatMap((worker) => worker.methods);
+  const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+  const counts = [
+    methods.map(({ calls }) => calls),
+    methods.map(({ errors }) => errors),
+    workers.map(({ restarts }) => restarts),
+  ];
+  return [
+    name,
+    version,
+    state,
+    ...counts.map(sum),
+    ready
+      .map(({ node }) => node)
+      .sort()
+      .join(', '),
+  ];
+}
+
+function shardRows({ kind, name, phase, paused, shards }: DeploymentStatus): (string | number | null)[][] {
+  if (phase !== 'running' || paused) return [[`${kind} ${name}`, '', paused ? 'paused' : phase, '', '', '']];
   return shards.map(({ shard, store, lag, replicas }) => {
     const up = replicas.filter((replica) => replica.up);
     const state = up.length === 0 ? 'starting' : up.every(({ blocked }) => blocked) ? 'BLOCKED' : 'running';

@@ -51,7 +51,7 @@ export async function runDemo(wish: DemoWish, stop: AbortSignal): Promise<void> 
     cleanUps.unshift(() => client.close());
 
     await removeEarlierDemo(client);
-    await cluster.deploy(JOB.module);
+    await client.deploy(JOB.module);
     say(
       `${cluster.processes.length} processes are up. Two runners race to commit each step of examples/window-average.ts.\n`,
     );

@@ -13,6 +13,8 @@ export interface ClusterWish {
   readonly databases: Readonly<Record<string, string>>;
   /** By default DEADHEAT_TOKEN, the data folder's earlier token, or a new one. */
   readonly token?: string;
+  /** How long a process that has died stays down. */
+  readonly restartAfterMs?: number;
   /** More for the services' environment. */
   readonly env?: Readonly<Record<string, string>>;
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { bundleModule } from '../../client/bundle.js';
+import { resolve } from 'node:path';
 import { Gateway } from '../../client/gateway.js';
 import {
   clusterFilePath,
@@ -39,6 +39,7 @@ export class LocalCluster {
           this.argsOf(node),
           () => this.envOf(node),
           (text) => this.notify(text),
+          wish.restartAfterMs,
         ),
     );
   }
@@ -95,8 +96,9 @@ export class LocalCluster {
     writeClusterFile(this.wish.data, this.file);
   }
 
-  async deploy(module: string): Promise<DeployResponse> {
-    return this.gateway.deploy(await bundleModule(module));
+  /** As a module that is named at the start: it is skipped if it is unchanged since the last one, whatever came after. */
+  deploy(module: string): Promise<DeployResponse> {
+    return this.gateway.deploy(module, { staticOrigin: `up ${resolve(module)}` });
   }
 
   /** Those that call others go first, so that they can finish what they have in hand. */

@@ -5,7 +5,7 @@ import { packageFile } from '../../runtime/package-files.js';
 import { realWorld } from '../../runtime/world.js';
 import type { StartMessage } from '../commands/serve.js';
 
-const STOP_MS_MAX = 8_000;
+const STOP_MS_MAX = 12_000;
 
 /** One `deadheat serve`, started again on the same port whenever it dies. */
 export class ServiceProcess {
@@ -18,6 +18,7 @@ export class ServiceProcess {
     private readonly args: readonly string[],
     private readonly env: () => NodeJS.ProcessEnv,
     private readonly notify: (message: string) => void,
+    private readonly restartAfterMs = 100,
   ) {}
 
   get pid(): number | undefined {
@@ -65,7 +66,11 @@ export class ServiceProcess {
     for (let failures = 0; ; ) {
       const cause = await this.exited;
       // Ctrl-C reaches the services as well, and their parent may hear of it last.
-      await sleep(realWorld, backoffMs(realWorld, failures + 1, 100, 2_000), this.wanted);
+      await sleep(
+        realWorld,
+        backoffMs(realWorld, failures + 1, this.restartAfterMs, Math.max(this.restartAfterMs, 2_000)),
+        this.wanted,
+      );
       if (this.wanted.ended) return;
       if (failures === 0) this.notify(`${this.id} stopped (${cause}). Starting it again.`);
       try {

@@ -20,6 +20,7 @@ export class Cleaner {
   /** The last failure of each thing that will be tried again. */
   readonly problems = new Map<string, string>();
   private readonly due = new Set<string>();
+  private readonly delayed = new Set<string>();
   private readonly resting = new Set<string>();
   private readonly work = new Bell();
   private readonly lifetime = new Lifetime();
@@ -30,6 +31,8 @@ export class Cleaner {
     private readonly world: World,
     private readonly store: Store,
     private readonly logs: OpenLogs,
+    /** Between finding a log due and cleaning it. */
+    private readonly delayMs: number,
   ) {}
 
   start(): void {
@@ -43,8 +46,15 @@ export class Cleaner {
 
   consider(id: string, head: Head): void {
     if (this.resting.has(id) || id === this.cleaning || !needsCleaning(head, this.world.now())) return;
-    this.due.add(id);
-    this.work.ring();
+    if (this.due.has(id) || this.delayed.has(id)) return;
+    const queue = (): void => {
+      this.delayed.delete(id);
+      this.due.add(id);
+      this.work.ring();
+    };
+    this.delayed.add(id);
+    if (this.delayMs === 0 || head.deleted) queue();
+    else void sleep(this.world, this.delayMs, this.lifetime).then(queue);
   }
 
   cleanNow(id: string): Promise<Cleaned> {

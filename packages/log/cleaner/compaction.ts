@@ -52,7 +52,7 @@ export async function compact(pass: Pass, head: Head, forced: boolean): Promise<
       for (let index = run.first; index < run.stop; index++) {
         const [key, offset] = [keys[index - run.first]!, offsetIn(run, index)];
         const superseded = key !== null && offset < (dirty.last.offsets.get(key) ?? 0);
-        if (!superseded && !(offset < expiredBelow && run.batch.isNull(index))) kept.push(index);
+        if (!superseded && !(key !== null && offset < expiredBelow && run.batch.isNull(index))) kept.push(index);
       }
     },
     alongside: (current, chunk) => ({

@@ -1,6 +1,6 @@
 import { stateLogs } from '../../../packages/client/catalog-entries.js';
 import type { Cluster } from '../../../packages/client/cluster.js';
-import { undeploy } from '../../../packages/grid/deploy.js';
+import { undeploy } from '../../../packages/grid/undeploy.js';
 import { lastStepOf } from '../checkers/shards.js';
 import { Grid } from '../world/grid.js';
 import { Chain } from './chain.js';

@@ -1,7 +1,7 @@
 import { holdNameOf, partitionLogs, stateLogs } from '../../../packages/client/catalog-entries.js';
 import type { Cluster } from '../../../packages/client/cluster.js';
-import { undeploy } from '../../../packages/grid/deploy.js';
 import type { Definition } from '../../../packages/grid/manifest.js';
+import { undeploy } from '../../../packages/grid/undeploy.js';
 import { defineHandler } from '../../../packages/sdk/handler.js';
 import { defineQueue } from '../../../packages/sdk/queue.js';
 import { lastStepOf } from '../checkers/shards.js';

@@ -19,6 +19,14 @@ import {
 export interface DeployRequest {
   /** One ES module that imports nothing but Node's own modules, as `deadheat deploy` bundles it. */
   bundle: Buffer;
+  /** Names the module across its versions. A version that leaves out an export of the last one is refused. */
+  module: string;
+  /** Exports that it may leave out. They go on running as they are. */
+  keep: string[];
+  /** With it, a repeated request gives the result of the first, for ten minutes. */
+  requestId: string;
+  /** For a module that is deployed whenever a process starts: it is skipped if this origin has deployed it before. */
+  staticOrigin: string;
 }
 
 export interface DeployResponse {
@@ -43,6 +51,92 @@ export interface UndeployRequest {
 }
 
 export interface UndeployResponse {
+  /** The services that were bound to it by affinity, and are undeployed too. */
+  dependents: string[];
+}
+
+export interface CallRequest {
+  service: string;
+  method: string;
+  /** A JSON array. */
+  arguments: string;
+  /** 30,000 by default. */
+  timeoutMs: number;
+  /** Calls with the same key go to the same instance for as long as it lives. Without one they take turns. */
+  stickyKey: string;
+  /** Lets it be sent again when its instance dies or freezes before answering. */
+  idempotent: boolean;
+}
+
+export interface CallResponse {
+  /** JSON. Absent if the method gave undefined. */
+  result?: string | undefined;
+}
+
+export interface ActivationRequest {
+  /** Empty for the whole cluster, together with `all`. */
+  name: string;
+  all: boolean;
+}
+
+export interface ActivationResponse {
+  /** The deployments that stopped or started. */
+  changed: string[];
+}
+
+export interface HistoryRequest {
+  name: string;
+}
+
+export interface HistoryResponse {
+  /** The last ten, ending with the current one. */
+  versions: HistoryResponse_Version[];
+}
+
+export interface HistoryResponse_Version {
+  version: number;
+  /** The SHA-256 of its bundle. */
+  hash: string;
+  deployedAt: number;
+  module: string;
+}
+
+export interface RollbackRequest {
+  name: string;
+  /** 0 for the one before the current. */
+  version: number;
+}
+
+export interface RenameRequest {
+  name: string;
+  newName: string;
+}
+
+export interface RenameResponse {
+}
+
+export interface PingRequest {
+}
+
+export interface PingResponse {
+}
+
+export interface InvokeRequest {
+  /** The deployment's id. */
+  deployment: string;
+  generation: number;
+  epoch: number;
+  index: number;
+  /** The node first learns all that the caller knows. */
+  catalogVersion: number;
+  method: string;
+  arguments: string;
+}
+
+export interface InvokeResponse {
+  /** The node has no such instance, and ran nothing. */
+  absent: boolean;
+  result?: string | undefined;
 }
 
 export interface ReportRequest {
@@ -53,6 +147,21 @@ export interface ReportResponse {
   replicas: ReplicaReport[];
   /** Background work that is failing and will be tried again. */
   problems: string[];
+  workers: WorkerReport[];
+}
+
+/** One node's worker for one deployment. Counts go on across the worker's restarts and versions. */
+export interface WorkerReport {
+  deployment: string;
+  restarts: number;
+  methods: WorkerReport_Method[];
+}
+
+export interface WorkerReport_Method {
+  name: string;
+  calls: number;
+  errors: number;
+  totalMs: number;
 }
 
 /** One node's replica of one shard. Counts start with its worker. */
@@ -91,13 +200,25 @@ export interface Blocked_Culprit {
 }
 
 function createBaseDeployRequest(): DeployRequest {
-  return { bundle: Buffer.alloc(0) };
+  return { bundle: Buffer.alloc(0), module: "", keep: [], requestId: "", staticOrigin: "" };
 }
 
 export const DeployRequest: MessageFns<DeployRequest> = {
   encode(message: DeployRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.bundle.length !== 0) {
       writer.uint32(10).bytes(message.bundle);
+    }
+    if (message.module !== "") {
+      writer.uint32(18).string(message.module);
+    }
+    for (const v of message.keep) {
+      writer.uint32(26).string(v!);
+    }
+    if (message.requestId !== "") {
+      writer.uint32(34).string(message.requestId);
+    }
+    if (message.staticOrigin !== "") {
+      writer.uint32(42).string(message.staticOrigin);
     }
     return writer;
   },
@@ -123,6 +244,38 @@ export const DeployRequest: MessageFns<DeployRequest> = {
             message.bundle = Buffer.from(reader.bytes());
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.module = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.keep.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.requestId = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.staticOrigin = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -141,6 +294,10 @@ export const DeployRequest: MessageFns<DeployRequest> = {
   fromPartial(object: DeepPartial<DeployRequest>): DeployRequest {
     const message = createBaseDeployRequest();
     message.bundle = object.bundle ?? Buffer.alloc(0);
+    message.module = object.module ?? "";
+    message.keep = object.keep?.map((e) => e) || [];
+    message.requestId = object.requestId ?? "";
+    message.staticOrigin = object.staticOrigin ?? "";
     return message;
   },
 };
@@ -383,11 +540,14 @@ export const UndeployRequest: MessageFns<UndeployRequest> = {
 };
 
 function createBaseUndeployResponse(): UndeployResponse {
-  return {};
+  return { dependents: [] };
 }
 
 export const UndeployResponse: MessageFns<UndeployResponse> = {
-  encode(_: UndeployResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+  encode(message: UndeployResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.dependents) {
+      writer.uint32(10).string(v!);
+    }
     return writer;
   },
 
@@ -404,6 +564,14 @@ export const UndeployResponse: MessageFns<UndeployResponse> = {
       while (reader.pos < end) {
         const tag = reader.uint32();
         switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.dependents.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -419,8 +587,959 @@ export const UndeployResponse: MessageFns<UndeployResponse> = {
   create(base?: DeepPartial<UndeployResponse>): UndeployResponse {
     return UndeployResponse.fromPartial(base ?? {});
   },
-  fromPartial(_: DeepPartial<UndeployResponse>): UndeployResponse {
+  fromPartial(object: DeepPartial<UndeployResponse>): UndeployResponse {
     const message = createBaseUndeployResponse();
+    message.dependents = object.dependents?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseCallRequest(): CallRequest {
+  return { service: "", method: "", arguments: "", timeoutMs: 0, stickyKey: "", idempotent: false };
+}
+
+export const CallRequest: MessageFns<CallRequest> = {
+  encode(message: CallRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.service !== "") {
+      writer.uint32(10).string(message.service);
+    }
+    if (message.method !== "") {
+      writer.uint32(18).string(message.method);
+    }
+    if (message.arguments !== "") {
+      writer.uint32(26).string(message.arguments);
+    }
+    if (message.timeoutMs !== 0) {
+      writer.uint32(32).uint32(message.timeoutMs);
+    }
+    if (message.stickyKey !== "") {
+      writer.uint32(42).string(message.stickyKey);
+    }
+    if (message.idempotent !== false) {
+      writer.uint32(48).bool(message.idempotent);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CallRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCallRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.service = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.method = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.arguments = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.timeoutMs = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.stickyKey = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.idempotent = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<CallRequest>): CallRequest {
+    return CallRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CallRequest>): CallRequest {
+    const message = createBaseCallRequest();
+    message.service = object.service ?? "";
+    message.method = object.method ?? "";
+    message.arguments = object.arguments ?? "";
+    message.timeoutMs = object.timeoutMs ?? 0;
+    message.stickyKey = object.stickyKey ?? "";
+    message.idempotent = object.idempotent ?? false;
+    return message;
+  },
+};
+
+function createBaseCallResponse(): CallResponse {
+  return { result: undefined };
+}
+
+export const CallResponse: MessageFns<CallResponse> = {
+  encode(message: CallResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.result !== undefined) {
+      writer.uint32(10).string(message.result);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CallResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCallResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.result = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<CallResponse>): CallResponse {
+    return CallResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CallResponse>): CallResponse {
+    const message = createBaseCallResponse();
+    message.result = object.result ?? undefined;
+    return message;
+  },
+};
+
+function createBaseActivationRequest(): ActivationRequest {
+  return { name: "", all: false };
+}
+
+export const ActivationRequest: MessageFns<ActivationRequest> = {
+  encode(message: ActivationRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.all !== false) {
+      writer.uint32(16).bool(message.all);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ActivationRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseActivationRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.all = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ActivationRequest>): ActivationRequest {
+    return ActivationRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ActivationRequest>): ActivationRequest {
+    const message = createBaseActivationRequest();
+    message.name = object.name ?? "";
+    message.all = object.all ?? false;
+    return message;
+  },
+};
+
+function createBaseActivationResponse(): ActivationResponse {
+  return { changed: [] };
+}
+
+export const ActivationResponse: MessageFns<ActivationResponse> = {
+  encode(message: ActivationResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.changed) {
+      writer.uint32(10).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ActivationResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseActivationResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.changed.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ActivationResponse>): ActivationResponse {
+    return ActivationResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ActivationResponse>): ActivationResponse {
+    const message = createBaseActivationResponse();
+    message.changed = object.changed?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseHistoryRequest(): HistoryRequest {
+  return { name: "" };
+}
+
+export const HistoryRequest: MessageFns<HistoryRequest> = {
+  encode(message: HistoryRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): HistoryRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseHistoryRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<HistoryRequest>): HistoryRequest {
+    return HistoryRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<HistoryRequest>): HistoryRequest {
+    const message = createBaseHistoryRequest();
+    message.name = object.name ?? "";
+    return message;
+  },
+};
+
+function createBaseHistoryResponse(): HistoryResponse {
+  return { versions: [] };
+}
+
+export const HistoryResponse: MessageFns<HistoryResponse> = {
+  encode(message: HistoryResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.versions) {
+      HistoryResponse_Version.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): HistoryResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseHistoryResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.versions.push(HistoryResponse_Version.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<HistoryResponse>): HistoryResponse {
+    return HistoryResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<HistoryResponse>): HistoryResponse {
+    const message = createBaseHistoryResponse();
+    message.versions = object.versions?.map((e) => HistoryResponse_Version.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseHistoryResponse_Version(): HistoryResponse_Version {
+  return { version: 0, hash: "", deployedAt: 0, module: "" };
+}
+
+export const HistoryResponse_Version: MessageFns<HistoryResponse_Version> = {
+  encode(message: HistoryResponse_Version, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.version !== 0) {
+      writer.uint32(8).uint32(message.version);
+    }
+    if (message.hash !== "") {
+      writer.uint32(18).string(message.hash);
+    }
+    if (message.deployedAt !== 0) {
+      writer.uint32(24).uint64(message.deployedAt);
+    }
+    if (message.module !== "") {
+      writer.uint32(34).string(message.module);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): HistoryResponse_Version {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseHistoryResponse_Version();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.version = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.hash = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.deployedAt = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.module = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<HistoryResponse_Version>): HistoryResponse_Version {
+    return HistoryResponse_Version.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<HistoryResponse_Version>): HistoryResponse_Version {
+    const message = createBaseHistoryResponse_Version();
+    message.version = object.version ?? 0;
+    message.hash = object.hash ?? "";
+    message.deployedAt = object.deployedAt ?? 0;
+    message.module = object.module ?? "";
+    return message;
+  },
+};
+
+function createBaseRollbackRequest(): RollbackRequest {
+  return { name: "", version: 0 };
+}
+
+export const RollbackRequest: MessageFns<RollbackRequest> = {
+  encode(message: RollbackRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.version !== 0) {
+      writer.uint32(16).uint32(message.version);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RollbackRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRollbackRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.version = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RollbackRequest>): RollbackRequest {
+    return RollbackRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RollbackRequest>): RollbackRequest {
+    const message = createBaseRollbackRequest();
+    message.name = object.name ?? "";
+    message.version = object.version ?? 0;
+    return message;
+  },
+};
+
+function createBaseRenameRequest(): RenameRequest {
+  return { name: "", newName: "" };
+}
+
+export const RenameRequest: MessageFns<RenameRequest> = {
+  encode(message: RenameRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.newName !== "") {
+      writer.uint32(18).string(message.newName);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RenameRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRenameRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.newName = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RenameRequest>): RenameRequest {
+    return RenameRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RenameRequest>): RenameRequest {
+    const message = createBaseRenameRequest();
+    message.name = object.name ?? "";
+    message.newName = object.newName ?? "";
+    return message;
+  },
+};
+
+function createBaseRenameResponse(): RenameResponse {
+  return {};
+}
+
+export const RenameResponse: MessageFns<RenameResponse> = {
+  encode(_: RenameResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RenameResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRenameResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RenameResponse>): RenameResponse {
+    return RenameResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<RenameResponse>): RenameResponse {
+    const message = createBaseRenameResponse();
+    return message;
+  },
+};
+
+function createBasePingRequest(): PingRequest {
+  return {};
+}
+
+export const PingRequest: MessageFns<PingRequest> = {
+  encode(_: PingRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PingRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePingRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<PingRequest>): PingRequest {
+    return PingRequest.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<PingRequest>): PingRequest {
+    const message = createBasePingRequest();
+    return message;
+  },
+};
+
+function createBasePingResponse(): PingResponse {
+  return {};
+}
+
+export const PingResponse: MessageFns<PingResponse> = {
+  encode(_: PingResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PingResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePingResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<PingResponse>): PingResponse {
+    return PingResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<PingResponse>): PingResponse {
+    const message = createBasePingResponse();
+    return message;
+  },
+};
+
+function createBaseInvokeRequest(): InvokeRequest {
+  return { deployment: "", generation: 0, epoch: 0, index: 0, catalogVersion: 0, method: "", arguments: "" };
+}
+
+export const InvokeRequest: MessageFns<InvokeRequest> = {
+  encode(message: InvokeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.deployment !== "") {
+      writer.uint32(10).string(message.deployment);
+    }
+    if (message.generation !== 0) {
+      writer.uint32(16).uint64(message.generation);
+    }
+    if (message.epoch !== 0) {
+      writer.uint32(24).uint64(message.epoch);
+    }
+    if (message.index !== 0) {
+      writer.uint32(32).uint32(message.index);
+    }
+    if (message.catalogVersion !== 0) {
+      writer.uint32(40).uint64(message.catalogVersion);
+    }
+    if (message.method !== "") {
+      writer.uint32(50).string(message.method);
+    }
+    if (message.arguments !== "") {
+      writer.uint32(58).string(message.arguments);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): InvokeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseInvokeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.deployment = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.generation = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.epoch = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.index = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.catalogVersion = longToNumber(reader.uint64());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.method = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.arguments = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<InvokeRequest>): InvokeRequest {
+    return InvokeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<InvokeRequest>): InvokeRequest {
+    const message = createBaseInvokeRequest();
+    message.deployment = object.deployment ?? "";
+    message.generation = object.generation ?? 0;
+    message.epoch = object.epoch ?? 0;
+    message.index = object.index ?? 0;
+    message.catalogVersion = object.catalogVersion ?? 0;
+    message.method = object.method ?? "";
+    message.arguments = object.arguments ?? "";
+    return message;
+  },
+};
+
+function createBaseInvokeResponse(): InvokeResponse {
+  return { absent: false, result: undefined };
+}
+
+export const InvokeResponse: MessageFns<InvokeResponse> = {
+  encode(message: InvokeResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.absent !== false) {
+      writer.uint32(8).bool(message.absent);
+    }
+    if (message.result !== undefined) {
+      writer.uint32(18).string(message.result);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): InvokeResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseInvokeResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.absent = reader.bool();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.result = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<InvokeResponse>): InvokeResponse {
+    return InvokeResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<InvokeResponse>): InvokeResponse {
+    const message = createBaseInvokeResponse();
+    message.absent = object.absent ?? false;
+    message.result = object.result ?? undefined;
     return message;
   },
 };
@@ -469,7 +1588,7 @@ export const ReportRequest: MessageFns<ReportRequest> = {
 };
 
 function createBaseReportResponse(): ReportResponse {
-  return { node: "", replicas: [], problems: [] };
+  return { node: "", replicas: [], problems: [], workers: [] };
 }
 
 export const ReportResponse: MessageFns<ReportResponse> = {
@@ -482,6 +1601,9 @@ export const ReportResponse: MessageFns<ReportResponse> = {
     }
     for (const v of message.problems) {
       writer.uint32(26).string(v!);
+    }
+    for (const v of message.workers) {
+      WorkerReport.encode(v!, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -523,6 +1645,14 @@ export const ReportResponse: MessageFns<ReportResponse> = {
             message.problems.push(reader.string());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.workers.push(WorkerReport.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -543,6 +1673,177 @@ export const ReportResponse: MessageFns<ReportResponse> = {
     message.node = object.node ?? "";
     message.replicas = object.replicas?.map((e) => ReplicaReport.fromPartial(e)) || [];
     message.problems = object.problems?.map((e) => e) || [];
+    message.workers = object.workers?.map((e) => WorkerReport.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseWorkerReport(): WorkerReport {
+  return { deployment: "", restarts: 0, methods: [] };
+}
+
+export const WorkerReport: MessageFns<WorkerReport> = {
+  encode(message: WorkerReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.deployment !== "") {
+      writer.uint32(10).string(message.deployment);
+    }
+    if (message.restarts !== 0) {
+      writer.uint32(16).uint32(message.restarts);
+    }
+    for (const v of message.methods) {
+      WorkerReport_Method.encode(v!, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WorkerReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWorkerReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.deployment = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.restarts = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.methods.push(WorkerReport_Method.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<WorkerReport>): WorkerReport {
+    return WorkerReport.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WorkerReport>): WorkerReport {
+    const message = createBaseWorkerReport();
+    message.deployment = object.deployment ?? "";
+    message.restarts = object.restarts ?? 0;
+    message.methods = object.methods?.map((e) => WorkerReport_Method.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseWorkerReport_Method(): WorkerReport_Method {
+  return { name: "", calls: 0, errors: 0, totalMs: 0 };
+}
+
+export const WorkerReport_Method: MessageFns<WorkerReport_Method> = {
+  encode(message: WorkerReport_Method, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.calls !== 0) {
+      writer.uint32(16).uint64(message.calls);
+    }
+    if (message.errors !== 0) {
+      writer.uint32(24).uint64(message.errors);
+    }
+    if (message.totalMs !== 0) {
+      writer.uint32(33).double(message.totalMs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WorkerReport_Method {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWorkerReport_Method();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.calls = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.errors = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.totalMs = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<WorkerReport_Method>): WorkerReport_Method {
+    return WorkerReport_Method.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WorkerReport_Method>): WorkerReport_Method {
+    const message = createBaseWorkerReport_Method();
+    message.name = object.name ?? "";
+    message.calls = object.calls ?? 0;
+    message.errors = object.errors ?? 0;
+    message.totalMs = object.totalMs ?? 0;
     return message;
   },
 };
@@ -972,12 +2273,80 @@ export const GridServiceService = {
     responseSerialize: (value: UndeployResponse): Buffer => Buffer.from(UndeployResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): UndeployResponse => UndeployResponse.decode(value),
   },
+  /** Calls a method of one instance of a service. It is sent at most once, unless it is said to be idempotent. */
+  call: {
+    path: "/deadheat.v1.GridService/Call" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: CallRequest): Buffer => Buffer.from(CallRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): CallRequest => CallRequest.decode(value),
+    responseSerialize: (value: CallResponse): Buffer => Buffer.from(CallResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): CallResponse => CallResponse.decode(value),
+  },
+  /** Stops a deployment, or all, and keeps its definition, state and holds. */
+  pause: {
+    path: "/deadheat.v1.GridService/Pause" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ActivationRequest): Buffer => Buffer.from(ActivationRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ActivationRequest => ActivationRequest.decode(value),
+    responseSerialize: (value: ActivationResponse): Buffer => Buffer.from(ActivationResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ActivationResponse => ActivationResponse.decode(value),
+  },
+  resume: {
+    path: "/deadheat.v1.GridService/Resume" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ActivationRequest): Buffer => Buffer.from(ActivationRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ActivationRequest => ActivationRequest.decode(value),
+    responseSerialize: (value: ActivationResponse): Buffer => Buffer.from(ActivationResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ActivationResponse => ActivationResponse.decode(value),
+  },
+  history: {
+    path: "/deadheat.v1.GridService/History" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: HistoryRequest): Buffer => Buffer.from(HistoryRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): HistoryRequest => HistoryRequest.decode(value),
+    responseSerialize: (value: HistoryResponse): Buffer => Buffer.from(HistoryResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): HistoryResponse => HistoryResponse.decode(value),
+  },
+  /** Deploys an earlier version's code as a new version. */
+  rollback: {
+    path: "/deadheat.v1.GridService/Rollback" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: RollbackRequest): Buffer => Buffer.from(RollbackRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): RollbackRequest => RollbackRequest.decode(value),
+    responseSerialize: (value: DeployResponse): Buffer => Buffer.from(DeployResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): DeployResponse => DeployResponse.decode(value),
+  },
+  /** Keeps its state and positions, and doesn't interrupt it. */
+  rename: {
+    path: "/deadheat.v1.GridService/Rename" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: RenameRequest): Buffer => Buffer.from(RenameRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): RenameRequest => RenameRequest.decode(value),
+    responseSerialize: (value: RenameResponse): Buffer => Buffer.from(RenameResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): RenameResponse => RenameResponse.decode(value),
+  },
 } as const;
 
 export interface GridServiceServer extends UntypedServiceImplementation {
   /** Deploys all that a module exports, and returns once every node that runs a part of it has loaded it. */
   deploy: handleUnaryCall<DeployRequest, DeployResponse>;
   undeploy: handleUnaryCall<UndeployRequest, UndeployResponse>;
+  /** Calls a method of one instance of a service. It is sent at most once, unless it is said to be idempotent. */
+  call: handleUnaryCall<CallRequest, CallResponse>;
+  /** Stops a deployment, or all, and keeps its definition, state and holds. */
+  pause: handleUnaryCall<ActivationRequest, ActivationResponse>;
+  resume: handleUnaryCall<ActivationRequest, ActivationResponse>;
+  history: handleUnaryCall<HistoryRequest, HistoryResponse>;
+  /** Deploys an earlier version's code as a new version. */
+  rollback: handleUnaryCall<RollbackRequest, DeployResponse>;
+  /** Keeps its state and positions, and doesn't interrupt it. */
+  rename: handleUnaryCall<RenameRequest, RenameResponse>;
 }
 
 export interface GridServiceClient extends Client {
@@ -1012,6 +2381,97 @@ export interface GridServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: UndeployResponse) => void,
   ): ClientUnaryCall;
+  /** Calls a method of one instance of a service. It is sent at most once, unless it is said to be idempotent. */
+  call(request: CallRequest, callback: (error: ServiceError | null, response: CallResponse) => void): ClientUnaryCall;
+  call(
+    request: CallRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: CallResponse) => void,
+  ): ClientUnaryCall;
+  call(
+    request: CallRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: CallResponse) => void,
+  ): ClientUnaryCall;
+  /** Stops a deployment, or all, and keeps its definition, state and holds. */
+  pause(
+    request: ActivationRequest,
+    callback: (error: ServiceError | null, response: ActivationResponse) => void,
+  ): ClientUnaryCall;
+  pause(
+    request: ActivationRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ActivationResponse) => void,
+  ): ClientUnaryCall;
+  pause(
+    request: ActivationRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ActivationResponse) => void,
+  ): ClientUnaryCall;
+  resume(
+    request: ActivationRequest,
+    callback: (error: ServiceError | null, response: ActivationResponse) => void,
+  ): ClientUnaryCall;
+  resume(
+    request: ActivationRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ActivationResponse) => void,
+  ): ClientUnaryCall;
+  resume(
+    request: ActivationRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ActivationResponse) => void,
+  ): ClientUnaryCall;
+  history(
+    request: HistoryRequest,
+    callback: (error: ServiceError | null, response: HistoryResponse) => void,
+  ): ClientUnaryCall;
+  history(
+    request: HistoryRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: HistoryResponse) => void,
+  ): ClientUnaryCall;
+  history(
+    request: HistoryRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: HistoryResponse) => void,
+  ): ClientUnaryCall;
+  /** Deploys an earlier version's code as a new version. */
+  rollback(
+    request: RollbackRequest,
+    callback: (error: ServiceError | null, response: DeployResponse) => void,
+  ): ClientUnaryCall;
+  rollback(
+    request: RollbackRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: DeployResponse) => void,
+  ): ClientUnaryCall;
+  rollback(
+    request: RollbackRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: DeployResponse) => void,
+  ): ClientUnaryCall;
+  /** Keeps its state and positions, and doesn't interrupt it. */
+  rename(
+    request: RenameRequest,
+    callback: (error: ServiceError | null, response: RenameResponse) => void,
+  ): ClientUnaryCall;
+  rename(
+    request: RenameRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: RenameResponse) => void,
+  ): ClientUnaryCall;
+  rename(
+    request: RenameRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: RenameResponse) => void,
+  ): ClientUnaryCall;
 }
 
 export const GridServiceClient = makeGenericClientConstructor(
@@ -1035,10 +2495,32 @@ export const NodeServiceService = {
     responseSerialize: (value: ReportResponse): Buffer => Buffer.from(ReportResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ReportResponse => ReportResponse.decode(value),
   },
+  /** Answered by the main thread alone, however busy users' code is. */
+  ping: {
+    path: "/deadheat.v1.NodeService/Ping" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: PingRequest): Buffer => Buffer.from(PingRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): PingRequest => PingRequest.decode(value),
+    responseSerialize: (value: PingResponse): Buffer => Buffer.from(PingResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): PingResponse => PingResponse.decode(value),
+  },
+  invoke: {
+    path: "/deadheat.v1.NodeService/Invoke" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: InvokeRequest): Buffer => Buffer.from(InvokeRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): InvokeRequest => InvokeRequest.decode(value),
+    responseSerialize: (value: InvokeResponse): Buffer => Buffer.from(InvokeResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): InvokeResponse => InvokeResponse.decode(value),
+  },
 } as const;
 
 export interface NodeServiceServer extends UntypedServiceImplementation {
   report: handleUnaryCall<ReportRequest, ReportResponse>;
+  /** Answered by the main thread alone, however busy users' code is. */
+  ping: handleUnaryCall<PingRequest, PingResponse>;
+  invoke: handleUnaryCall<InvokeRequest, InvokeResponse>;
 }
 
 export interface NodeServiceClient extends Client {
@@ -1056,6 +2538,34 @@ export interface NodeServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ReportResponse) => void,
+  ): ClientUnaryCall;
+  /** Answered by the main thread alone, however busy users' code is. */
+  ping(request: PingRequest, callback: (error: ServiceError | null, response: PingResponse) => void): ClientUnaryCall;
+  ping(
+    request: PingRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: PingResponse) => void,
+  ): ClientUnaryCall;
+  ping(
+    request: PingRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: PingResponse) => void,
+  ): ClientUnaryCall;
+  invoke(
+    request: InvokeRequest,
+    callback: (error: ServiceError | null, response: InvokeResponse) => void,
+  ): ClientUnaryCall;
+  invoke(
+    request: InvokeRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: InvokeResponse) => void,
+  ): ClientUnaryCall;
+  invoke(
+    request: InvokeRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: InvokeResponse) => void,
   ): ClientUnaryCall;
 }
 

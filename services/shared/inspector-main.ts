@@ -1,11 +1,12 @@
-// The thread in which the gateway loads a module to learn what it exports.
+// The thread in which a module is loaded to learn what it exports.
+import { parentPort } from 'node:worker_threads';
 import { type Manifest, manifestOf } from '../../packages/grid/manifest.js';
-import { loadModule } from '../shared/load-module.js';
-import { answerCalls } from '../shared/thread.js';
+import { Channel } from './channel.js';
+import { loadModule } from './load-module.js';
 
 const methods = {
   inspect: async (bundle: Uint8Array): Promise<Manifest> => manifestOf(await loadModule(bundle)),
 };
 
 export type InspectorMethods = typeof methods;
-answerCalls(methods);
+new Channel(parentPort!, methods);

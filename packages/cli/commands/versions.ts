@@ -1,0 +1,75 @@
+import type { Command } from 'commander';
+import { withClient } from '../connect.js';
+import { wholeNumber } from '../flags.js';
+import { show, table } from '../output.js';
+import { wrongUsage } from '../pairs.js';
+import { describeDeployment } from './deploy.js';
+
+const HASH_SHOWN = 12;
+
+export function addVersions(program: Command): void {
+  const json = (): boolean => program.opts().json;
+
+  program
+    .command('history')
+    .description("list a deployment's last ten versions")
+    .argument('<name>')
+    .action((name: string) =>
+      withClient(async (client) =>
+        show(json(), await client.history(name), (versions) =>
+          table(
+            ['VERSION', 'DEPLOYED', 'CODE', 'MODULE', ''],
+            versions.map((one) => [
+              one.version,
+              new Date(one.deployedAt).toISOString(),
+              one.hash.slice(0, HASH_SHOWN),
+              one.module,
+              one === versions.at(-1) ? 'current' : '',
+            ]),
+          ),
+        ),
+      ),
+    );
+
+  program
+    .command('rollback')
+    .description("deploy an earlier version's code again, on the present state")
+    .argument('<name>')
+    .argument('[version]', 'as `history` shows it; the one before the current by default', wholeNumber(1, 2 ** 32 - 1))
+    .action((name: string, version: number | undefined) =>
+      withClient(async (client) => show(json(), await client.rollback(name, version), describeDeployment)),
+    );
+
+  program
+    .command('rename')
+    .description('give a deployment a new name, with its state and positions')
+    .argument('<name>')
+    .argument('<new-name>')
+    .action((name: string, newName: string) =>
+      withClient(async (client) => {
+        await client.rename(name, newName);
+        await show(json(), { name, newName }, () => `Renamed ${name} to ${newName}`);
+      }),
+    );
+
+  const switches = [
+    ['pause', 'Paused', 'stop a deployment for now; its definition, state and holds stay'],
+    ['resume', 'Resumed', 'start a paused deployment again'],
+  ] as const;
+  for (const [verb, done, description] of switches) {
+    program
+      .command(verb)
+      .description(description)
+      .argument('[name]')
+      .option('--all', 'the whole cluster; one that was paused by name stays paused')
+      .action((name: string | undefined, { all = false }: { all?: boolean }) => {
+        if ((name === undefined) !== all) throw wrongUsage("give either a deployment's name or --all.");
+        return withClient(async (client) => {
+          const changed = await client[verb](name ?? { all: true });
+          await show(json(), { changed }, () =>
+            all ? `${done} the cluster${changed.length > 0 ? `: ${changed.join(', ')}` : ''}` : `${done} ${name}`,
+          );
+        });
+      });
+  }
+}

@@ -1,0 +1,41 @@
+import type { DeploymentEntry } from '../client/catalog-entries.js';
+import type { Cluster } from '../client/cluster.js';
+import { knownDeployment } from '../client/handler-state.js';
+import { inTurn, isChanging, isRetiring, waitFor } from './turns.js';
+
+/**
+ * Returns once its shards are sealed, their outboxes published and their holds released.
+ * Gives the services that were bound to it, which go with it.
+ */
+export async function undeploy(cluster: Cluster, name: string, purge: boolean): Promise<string[]> {
+  const { catalog } = cluster;
+  await catalog.catchUp();
+  const { id } = knownDeployment(catalog, name);
+  const dependents = (): DeploymentEntry[] =>
+    catalog
+      .all('deployment')
+      .filter(({ phase, placement }) => phase === 'running' && placement?.affinity?.handler === id);
+  const done = (): boolean => {
+    const deployment = catalog.get('deployment', name);
+    return deployment?.id !== id || (deployment.phase === 'stopped' && !purge);
+  };
+  const contended = (): boolean =>
+    [name, ...dependents().map((one) => one.name)].some((one) => isChanging(catalog, one));
+  let bound: string[] = [];
+  await inTurn(cluster, { done, contended }, (edit) => {
+    bound = dependents().map((one) => one.name);
+    for (const deployment of [catalog.get('deployment', name)!, ...dependents()]) {
+      edit.set('deployment', deployment.name, {
+        ...deployment,
+        generation: edit.version,
+        phase: purge ? 'purging' : 'stopping',
+      });
+    }
+  });
+  await waitFor(
+    cluster,
+    `Undeploying ${name}`,
+    () => ![name, ...bound].some((one) => isRetiring(catalog, one)) && !catalog.get('chore', id),
+  );
+  return bound;
+}
