@@ -84,7 +84,7 @@ export interface RolloutEntry {
   readonly reports: Readonly<Record<string, { readonly failure?: Failure }>>;
   /** What its caller is told if it succeeds. */
   readonly response?: DeployResponse;
-  /** Of a module that was named at a process's start, and the hash to record for it. */
+  /** Of a module that was named at a process's start, and the stored bundle's name to record for it. */
   readonly origin?: { readonly name: string; readonly hash: string };
   /** Every node has loaded it, so it can no longer fail. */
   readonly accepted?: boolean;
@@ -129,7 +129,7 @@ export interface CatalogEntries {
   instance: InstanceEntry;
   /** Stored code, until no version refers to it. */
   bundle: Record<string, never>;
-  /** By origin: the hash of what a process's start last deployed. */
+  /** By origin: the stored bundle that a process's start last deployed. */
   static: string;
   /** Has the one name `paused`, while the whole cluster is. */
   switch: true;

@@ -7,6 +7,16 @@ export function isActive(catalog: Catalog, { phase, paused }: DeploymentEntry): 
   return phase === 'running' && !paused && !catalog.get('switch', 'paused');
 }
 
+/** Those that rollouts have put forward, and that are not yet current. */
+export function arrivingDeployments(catalog: Catalog): DeploymentEntry[] {
+  return catalog.all('rollout').flatMap(({ deployments }) => deployments);
+}
+
+/** The generations that have workers: those that are active, and those on their way in. */
+export function liveDeployments(catalog: Catalog): DeploymentEntry[] {
+  return [...catalog.all('deployment').filter((one) => isActive(catalog, one)), ...arrivingDeployments(catalog)];
+}
+
 /** Those of the deployment's own generation. */
 export function instancesOf(catalog: Catalog, { id, generation }: DeploymentEntry): InstanceEntry[] {
   return catalog.all('instance').filter((instance) => instance.deployment === id && instance.generation === generation);

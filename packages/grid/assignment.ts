@@ -1,5 +1,6 @@
 import type { Catalog } from '../client/catalog.js';
 import type { DeploymentEntry, InstanceEntry, NodeEntry } from '../client/catalog-entries.js';
+import { arrivingDeployments } from '../client/deployments.js';
 import { partitionOf, rendezvous } from '../protocol/partition.js';
 
 export function canRun(node: NodeEntry, { kind, shards }: DeploymentEntry, shard: number): boolean {
@@ -36,10 +37,10 @@ export interface Surroundings {
 
 /**
  * How many instances of a service each node runs. The counts differ by one at most, and the extra ones go to those that
- * have the most now, so that an instance moves only when it must.
+ * have one now, so that an instance moves only when it must. Instances that start as assigned never change the answer.
  */
 export function instanceCounts(
-  { id, placement }: DeploymentEntry,
+  { id, generation, placement }: DeploymentEntry,
   { nodes, instances, handler }: Surroundings,
 ): Map<string, number> {
   const {
@@ -53,14 +54,23 @@ export function instanceCounts(
   const able = affinity
     ? handler && nodesOfShard(handler, partitionOf(affinity.key, handler.shards.length), nodes)
     : nodes.filter((node) => node.service === 'handler-runner' && hasLabels(node));
-  const held = (node: string): number =>
-    new Set(instances.filter((one) => one.node === node).map(({ index }) => index)).size;
-  const ranked = rendezvous(id, (able ?? []).map((node) => node.id).sort(), (node) => node).sort(
-    (a, b) => held(b) - held(a),
-  );
-  const count = Math.min(total, perNode * ranked.length);
-  const countAt = (rank: number): number => Math.floor(count / ranked.length) + Number(rank < count % ranked.length);
-  return new Map(ranked.slice(0, count).map((node, rank) => [node, countAt(rank)]));
+  const ids = (able ?? []).map((node) => node.id);
+  if (ids.length === 0) return new Map();
+  const count = Math.min(total, perNode * ids.length);
+  const each = Math.floor(count / ids.length);
+  const withExtra = instances.filter(({ index, node }) => index >= each && ids.includes(node));
+  const favoured = new Set<string>();
+  const favour = (candidates: readonly string[]): void => {
+    const left = (count % ids.length) - favoured.size;
+    if (left === 0) return;
+    const open = [...new Set(candidates)].filter((node) => !favoured.has(node)).sort();
+    for (const node of rendezvous(id, open, (node) => node).slice(0, left)) favoured.add(node);
+  };
+  // Its own generation comes first, or an upgrade that may yet fail would pull the current instances about.
+  favour(withExtra.filter((one) => one.generation === generation).map(({ node }) => node));
+  favour(withExtra.map(({ node }) => node));
+  favour(ids);
+  return new Map((each > 0 ? ids : [...favoured]).map((node) => [node, each + Number(favoured.has(node))]));
 }
 
 export function surroundingsOf(
@@ -68,7 +78,7 @@ export function surroundingsOf(
   { id, placement }: DeploymentEntry,
   arriving: readonly DeploymentEntry[] = [],
 ): Surroundings {
-  const known = [...arriving, ...catalog.all('rollout').flatMap(({ deployments }) => deployments)];
+  const known = [...arriving, ...arrivingDeployments(catalog)];
   const handler =
     placement?.affinity &&
     [...catalog.all('deployment').filter(({ phase }) => phase === 'running'), ...known].find(

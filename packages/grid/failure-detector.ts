@@ -4,32 +4,74 @@ import { sleep } from '../protocol/lifetime.js';
 import { hasStandIn, removeNode } from './membership.js';
 
 const ROUND_MS = 250;
-const RUNNER_ROUNDS = 5;
+/** One more round follows these, as a last chance. */
+const RUNNER_ROUNDS = 4;
 /** Clients route around a silent service by themselves, so removing it is only tidying. */
 const SERVICE_ROUNDS = 240;
 
+type Ping = (node: NodeEntry) => Promise<unknown>;
+
 /**
- * Removes nodes that have gone silent, so that their shards get new twins. Nothing on the data path waits for this, and a
- * wrong guess is harmless. It counts rounds, not time, so that it can itself be frozen without blaming others.
+ * Removes nodes that have gone silent, so that their shards get new twins. Nothing on the data path waits for this, but a
+ * wrong guess restarts the node's services. It counts rounds, not time, so that it can be frozen without blaming others.
  */
-export async function detectFailures(cluster: Cluster, ping: (node: NodeEntry) => Promise<unknown>): Promise<void> {
+export async function detectFailures(cluster: Cluster, ping: Ping): Promise<void> {
   const { catalog, world, lifetime } = cluster;
-  const watched = new WeakMap<NodeEntry, { silentRounds: number; asking: boolean }>();
+  const watches = new WeakMap<NodeEntry, Watch>();
   while (!lifetime.ended) {
     for (const node of catalog.all('node')) {
-      const watch = watched.get(node) ?? { silentRounds: 0, asking: false };
-      watched.set(node, watch);
-      const patience = node.service === 'handler-runner' || node.service === 'db-sink' ? RUNNER_ROUNDS : SERVICE_ROUNDS;
-      const gone = ++watch.silentRounds > patience && hasStandIn(catalog, node);
-      if (watch.asking && !gone) continue;
-      if (gone) watch.silentRounds = 0;
-      watch.asking = true;
-      void (gone ? removeNode(cluster, node) : ping(node))
-        .then(() => Object.assign(watch, { silentRounds: 0 }))
-        // Silence is the finding, and a removal that fails is tried again.
-        .catch(() => {})
-        .finally(() => Object.assign(watch, { asking: false }));
+      if (!watches.has(node)) watches.set(node, new Watch(cluster, node, ping));
+      watches.get(node)!.nextRound();
     }
     await sleep(world, ROUND_MS, lifetime);
+  }
+}
+
+class Watch {
+  private silentRounds = 0;
+  private openPings = 0;
+  private removing = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly node: NodeEntry,
+    private readonly ping: Ping,
+  ) {}
+
+  nextRound(): void {
+    this.silentRounds++;
+    if (this.openPings === 0) void this.ask();
+    if (this.overdue && !this.removing && hasStandIn(this.cluster.catalog, this.node)) void this.removeIfStillSilent();
+  }
+
+  private get overdue(): boolean {
+    const { service } = this.node;
+    return this.silentRounds > (service === 'handler-runner' || service === 'db-sink' ? RUNNER_ROUNDS : SERVICE_ROUNDS);
+  }
+
+  private async ask(): Promise<void> {
+    this.openPings++;
+    try {
+      await this.ping(this.node);
+      this.silentRounds = 0;
+    } catch {
+      // Silence is the finding.
+    }
+    this.openPings--;
+  }
+
+  /** To a detector that is cut off, every node is silent. So it first reaches the root, and then asks once more. */
+  private async removeIfStillSilent(): Promise<void> {
+    const { catalog, world, lifetime } = this.cluster;
+    this.removing = true;
+    try {
+      await catalog.catchUp();
+      void this.ask();
+      await sleep(world, ROUND_MS, lifetime);
+      if (this.overdue) await removeNode(this.cluster, this.node);
+    } catch {
+      // The next round tries again.
+    }
+    this.removing = false;
   }
 }

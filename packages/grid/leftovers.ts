@@ -1,17 +1,13 @@
 import type { Catalog } from '../client/catalog.js';
-import { type DeploymentEntry, type InstanceEntry, instanceKey } from '../client/catalog-entries.js';
-import { isActive } from '../client/deployments.js';
+import { type InstanceEntry, instanceKey } from '../client/catalog-entries.js';
+import { arrivingDeployments, liveDeployments } from '../client/deployments.js';
 import { instanceCounts, surroundingsOf } from './assignment.js';
 import { bundleLog } from './bundles.js';
 
 // Entries that nothing refers to any more: code that has left every history, and instances that have lost their place.
 
-function arriving(catalog: Catalog): DeploymentEntry[] {
-  return catalog.all('rollout').flatMap(({ deployments }) => deployments);
-}
-
 function unusedBundles(catalog: Catalog): string[] {
-  const versions = [...catalog.all('deployment'), ...arriving(catalog)].flatMap((deployment) => [
+  const versions = [...catalog.all('deployment'), ...arrivingDeployments(catalog)].flatMap((deployment) => [
     deployment,
     ...(deployment.history ?? []),
   ]);
@@ -21,11 +17,7 @@ function unusedBundles(catalog: Catalog): string[] {
 
 /** Those that their service's assignment no longer has, or whose generation is neither current nor on its way in. */
 export function displacedInstances(catalog: Catalog): InstanceEntry[] {
-  const live = [
-    ...catalog.all('deployment').filter((deployment) => isActive(catalog, deployment)),
-    ...arriving(catalog),
-  ];
-  const services = live.filter(({ kind }) => kind === 'service');
+  const services = liveDeployments(catalog).filter(({ kind }) => kind === 'service');
   const counts = new Map(
     services.map((one) => [`${one.id} ${one.generation}`, instanceCounts(one, surroundingsOf(catalog, one))]),
   );

@@ -45,18 +45,21 @@ export async function advanceRollout(cluster: Cluster, id: string, watchedMs: nu
 
 function verdictOn({ catalog }: Cluster, rollout: RolloutEntry, watchedMs: number): RolloutEntry['result'] {
   const failure = (message: string): { failure: Failure } => ({ failure: { code: 'DEPLOY_FAILED', message } });
-  const expected = rollout.deployments.flatMap((deployment) =>
-    [...assignmentOf(deployment, surroundingsOf(catalog, deployment)).keys()].map((node) =>
-      reportKey(node, deployment),
-    ),
-  );
-  const silent = expected.filter((key) => !rollout.reports[key]);
-  if (silent.length > 0 && watchedMs < LOAD_MS_MAX) return undefined;
+  const missing = rollout.deployments.flatMap((deployment) => {
+    const nodes = [...assignmentOf(deployment, surroundingsOf(catalog, deployment)).keys()];
+    // Its nodes have gone since it was put forward, and code that nobody has tried must not replace code that works.
+    if (nodes.length === 0) return `${deployment.kind} ${deployment.name}: no node can run it.`;
+    return nodes
+      .map((node) => reportKey(node, deployment))
+      .filter((key) => !rollout.reports[key])
+      .map((key) => `${key}: it did not load within ${formatMs(LOAD_MS_MAX)}.`);
+  });
+  if (missing.length > 0 && watchedMs < LOAD_MS_MAX) return undefined;
   const errors = [
     ...Object.entries(rollout.reports).flatMap(([key, report]) =>
       report.failure ? [`${key}: ${report.failure.message}`] : [],
     ),
-    ...silent.map((key) => `${key}: it did not load within ${formatMs(LOAD_MS_MAX)}.`),
+    ...missing,
   ];
   return errors.length > 0 ? failure(`Nothing was deployed.\n${errors.join('\n')}`) : {};
 }

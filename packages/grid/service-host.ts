@@ -28,9 +28,14 @@ export class ServiceHost {
 
   /** Starts these instances. None gets a call, or runs, before its generation is current. */
   async prepare(indexes: readonly number[]): Promise<void> {
+    const { catalog } = this.plan.cluster;
     this.wanted = indexes;
-    await Promise.all(indexes.map((index) => this.start(index)));
-    this.lifetime.onEnd(this.plan.cluster.catalog.changes.listen(() => this.reconcile()));
+    // The node may be without its place for a moment. Code that has never started must not be reported as loaded.
+    while (this.instances.size === 0 && !this.lifetime.ended) {
+      if (indexes.some((index) => this.isAssigned(index))) await Promise.all(indexes.map((index) => this.start(index)));
+      else await catalog.changes.wait(this.lifetime);
+    }
+    this.lifetime.onEnd(catalog.changes.listen(() => this.reconcile()));
     this.reconcile();
   }
 
@@ -52,7 +57,7 @@ export class ServiceHost {
   }
 
   private reconcile(): void {
-    const { cluster, deployment, node, crash } = this.plan;
+    const { cluster, crash } = this.plan;
     if (this.lifetime.ended) return;
     for (const [index, instance] of this.instances) {
       if (this.starting.has(index)) continue;
@@ -61,9 +66,13 @@ export class ServiceHost {
     }
     for (const index of this.wanted) {
       const missing = !this.instances.has(index) && !this.starting.has(index);
-      if (missing && isAssigned(cluster.catalog, deployment, node, index))
-        this.start(index).then(() => this.reconcile(), crash);
+      if (missing && this.isAssigned(index)) this.start(index).then(() => this.reconcile(), crash);
     }
+  }
+
+  private isAssigned(index: number): boolean {
+    const { cluster, deployment, node } = this.plan;
+    return isAssigned(cluster.catalog, deployment, node, index);
   }
 
   private async start(index: number): Promise<void> {

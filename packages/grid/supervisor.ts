@@ -60,6 +60,7 @@ export class Supervisor {
     this.busy.add(name);
     try {
       await task();
+      this.failures.delete(name);
     } catch (error) {
       this.failures.set(name, `${name}: ${messageOf(error)}`);
       await sleep(world, TICK_MS, lifetime);

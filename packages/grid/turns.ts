@@ -1,6 +1,7 @@
 import type { Catalog, CatalogEdit } from '../client/catalog.js';
 import { holdNameOf } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
+import { arrivingDeployments } from '../client/deployments.js';
 import { MINUTE_MS } from '../protocol/duration.js';
 import { DeadheatError } from '../protocol/errors.js';
 
@@ -16,11 +17,10 @@ export function isRetiring(catalog: Catalog, name: string): boolean {
 /** A handler also counts as changing while a service that is bound to it is on its way in. */
 export function isChanging(catalog: Catalog, name: string): boolean {
   const deployment = catalog.get('deployment', name);
-  const arriving = catalog.all('rollout').flatMap(({ deployments }) => deployments);
   const releasing = catalog
     .all('chore')
     .some((chore) => chore.task === 'release' && deployment && chore.hold === holdNameOf(deployment));
-  const touches = arriving.some(
+  const touches = arrivingDeployments(catalog).some(
     (one) => one.name === name || (deployment && one.placement?.affinity?.handler === deployment.id),
   );
   return touches || releasing || isRetiring(catalog, name);

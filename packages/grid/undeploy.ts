@@ -1,6 +1,7 @@
 import type { DeploymentEntry } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
 import { knownDeployment } from '../client/handler-state.js';
+import { DeadheatError } from '../protocol/errors.js';
 import { inTurn, isChanging, isRetiring, waitFor } from './turns.js';
 
 /**
@@ -16,8 +17,10 @@ export async function undeploy(cluster: Cluster, name: string, purge: boolean): 
       .all('deployment')
       .filter(({ phase, placement }) => phase === 'running' && placement?.affinity?.handler === id);
   const done = (): boolean => {
-    const deployment = catalog.get('deployment', name);
-    return deployment?.id !== id || (deployment.phase === 'stopped' && !purge);
+    const deployment = catalog.all('deployment').find((one) => one.id === id);
+    if (!deployment || (deployment.phase === 'stopped' && !purge)) return true;
+    if (deployment.name === name) return false;
+    throw new DeadheatError('DEPLOYMENT_NOT_FOUND', `${name} has just been renamed. Undeploy ${deployment.name}.`);
   };
   const contended = (): boolean =>
     [name, ...dependents().map((one) => one.name)].some((one) => isChanging(catalog, one));
