@@ -26,3 +26,13 @@ export function report(name: string, figures: Record<string, number | string>) {
   );
   console.log(`${name.padEnd(52)} ${parts.join(', ')}`);
 }
+
+/** A shared machine's speed varies from minute to minute, and every figure with it. */
+export function machineSpeed() {
+  const text = JSON.stringify({ id: 123_456, key: 'k456', value: 72, sentAt: Date.now() });
+  let rounds = 0;
+  for (const end = performance.now() + 500; performance.now() < end; rounds += 1_000) {
+    for (let count = 0; count < 1_000; count++) JSON.stringify(JSON.parse(text));
+  }
+  return 2 * rounds;
+}

@@ -9,9 +9,9 @@ import { JOB, type Rig, SINK_JOB, withCluster } from './rig.js';
 import { followOutput, now, sendAtRate } from './workload.js';
 
 const FAULTS = Number(process.env.BENCH_FAULTS ?? 20);
-const WARM_MS = 6_000;
+const WARM_MS = 15_000;
 const WINDOW_MS = 300;
-const SETTLE_MS = 300;
+const SETTLE_MS = 200;
 /** A restart begins after the window, since it would share this machine's cores with the survivors. */
 const RESTART_AFTER_MS = 1.5 * WINDOW_MS;
 

@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import type { StoreKind } from '../packages/store/url.js';
 import { STORE_KINDS } from '../test/support/stores.js';
 import { compaction, storage } from './cleaning.js';
+import { machineSpeed, report } from './figures.js';
 import { gaps } from './gap.js';
 import { grid } from './grid.js';
 import { interfaces } from './interfaces.js';
@@ -37,4 +38,7 @@ if (!names.every((name) => name in BENCHMARKS) || !stores.every((store) => STORE
 }
 
 console.log(`Node ${process.version} on ${availableParallelism()} cores. Every run checks its output.\n`);
-for (const name of names) for (const store of stores) await BENCHMARKS[name]!(store);
+for (const name of names) {
+  report("(this machine's speed just now)", { 'JSON round trips a second': machineSpeed() });
+  for (const store of stores) await BENCHMARKS[name]!(store);
+}

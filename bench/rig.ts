@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { connect } from 'deadheat';
 import type { ClusterWish } from '../packages/cli/local/layout.js';
 import type { StoreKind } from '../packages/store/url.js';
 import { startCluster, type TestCluster } from '../test/support/cluster.js';
@@ -30,7 +31,11 @@ export async function withCluster<T>(
       stores: { default: storeUrl },
       databases: databaseUrl ? { default: databaseUrl } : {},
     });
-    return await measure({ ...cluster, storeUrl, databaseUrl }).finally(cluster.stop);
+    // The built client, as users have it: tsx adds work to every closure of the source.
+    const client = await connect(cluster.local);
+    return await measure({ ...cluster, client, storeUrl, databaseUrl }).finally(() =>
+      client.close().then(cluster.stop),
+    );
   } finally {
     await Promise.all([postgres?.stop(), etcd?.stop()]);
   }

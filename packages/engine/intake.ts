@@ -7,6 +7,7 @@ import type { Cursor } from '../protocol/generated/deadheat/v1/log.js';
 import { Lifetime } from '../protocol/lifetime.js';
 
 const BUFFER_BYTES_MAX = 2 * 1_048_576;
+const TRICKLE_BYTES = 16_384;
 const PAGE_BYTES = 1_048_576;
 
 /** Records that are waiting: a batch, from an index on. */
@@ -20,6 +21,7 @@ export class Intake {
   private batches: PlacedBatch[] = [];
   private bytes = 0;
   private committedOffset = Infinity;
+  private atEnd = false;
   private failure: unknown;
   private fetching: Lifetime | undefined;
   private readonly room = new Bell();
@@ -48,7 +50,7 @@ export class Intake {
     this.committedOffset = offset;
     while (this.batches[0] && this.batches[0].frame.end <= offset)
       this.bytes -= this.batches.shift()!.frame.batch.length;
-    if (this.bytes < BUFFER_BYTES_MAX) this.room.ring();
+    if (this.wantsMore) this.room.ring();
     if (this.failure === undefined || this.from(offset)) return;
     this.fetching?.end();
     this.fetching = undefined;
@@ -71,6 +73,15 @@ export class Intake {
     return undefined;
   }
 
+  /**
+   * A trickle is fetched once a step and not once a record. That loses no time: the read goes out with the step's outbox,
+   * and is back before that is stored.
+   */
+  private get wantsMore(): boolean {
+    if (this.atEnd && this.bytes < TRICKLE_BYTES) return this.bytes === 0;
+    return this.bytes < BUFFER_BYTES_MAX;
+  }
+
   private restart(cursor: Cursor): void {
     this.fetching?.end();
     this.fetching = new Lifetime(this.logs.lifetime);
@@ -84,10 +95,11 @@ export class Intake {
     const reader = new PartitionReader(this.format.entry, this.partition, this.reader.cursor);
     try {
       for (;;) {
-        while (this.bytes >= BUFFER_BYTES_MAX && !lifetime.ended) await this.room.wait(lifetime);
+        while (!this.wantsMore && !lifetime.ended) await this.room.wait(lifetime);
         const page = await reader.read(logs, { waitMs: FOLLOW_WAIT_MS, bytesMax: PAGE_BYTES });
         lifetime.throwIfEnded();
         this.reader.cursor = page.next;
+        this.atEnd = page.next.offset >= page.end;
         for (const placed of page.batches) {
           if (placed.batch.count === 0) continue;
           this.batches.push(placed);

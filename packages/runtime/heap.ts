@@ -1,9 +1,10 @@
 import { setFlagsFromString } from 'node:v8';
 
-/**
- * A service has a small heap and streams large buffers through it. V8 counts those against a limit that it keeps close to
- * the heap's size, and so ran a full collection for every few megabytes. Four times is the most that it ever picks itself.
- */
+/** Suits V8's collector to a process with a small heap that streams large buffers. */
 export function giveHeapRoom(): void {
+  // Buffers count against a limit that V8 keeps close to the heap's size, so it ran a full collection for every few
+  // megabytes. Four times the heap is the most that it ever picks itself.
   setFlagsFromString('--heap-growing-percent=300');
+  // Little survives a scavenge here, and waiting for helper threads to get a core takes longer than copying it.
+  setFlagsFromString('--no-parallel-scavenge');
 }
