@@ -3,6 +3,9 @@ import type { DeploymentEntry, InstanceEntry, NodeEntry } from '../client/catalo
 import { arrivingDeployments } from '../client/deployments.js';
 import { partitionOf, rendezvous } from '../protocol/partition.js';
 
+/** Every node asks at every change of the catalog, and few changes touch a deployment's entry or the nodes'. */
+const knownTwins = new WeakMap<DeploymentEntry, { nodes: readonly NodeEntry[]; twins: NodeEntry[][] }>();
+
 export function canRun(node: NodeEntry, { kind, shards }: DeploymentEntry, shard: number): boolean {
   if (kind === 'handler') return node.service === 'handler-runner';
   return node.service === 'db-sink' && node.databases!.includes(shards[shard]!);
@@ -13,6 +16,16 @@ export function canRun(node: NodeEntry, { kind, shards }: DeploymentEntry, shard
  * Twins never share a node, and share a zone or a host only when they must.
  */
 export function nodesOfShard(deployment: DeploymentEntry, shard: number, nodes: readonly NodeEntry[]): NodeEntry[] {
+  let known = knownTwins.get(deployment);
+  if (known?.nodes.length !== nodes.length || known.nodes.some((node, index) => node !== nodes[index])) {
+    known = { nodes: [...nodes], twins: [] };
+    knownTwins.set(deployment, known);
+  }
+  known.twins[shard] ??= chooseTwins(deployment, shard, nodes);
+  return [...known.twins[shard]];
+}
+
+function chooseTwins(deployment: DeploymentEntry, shard: number, nodes: readonly NodeEntry[]): NodeEntry[] {
   const able = nodes.filter((node) => canRun(node, deployment, shard)).sort((a, b) => (a.id < b.id ? -1 : 1));
   let left = rendezvous(`${deployment.id}.${shard}`, able, ({ id }) => id);
   const chosen: NodeEntry[] = [];
@@ -49,8 +62,8 @@ export function instanceCounts(
     total = affinity ? 1 : Infinity,
     perNode = total === Infinity ? 1 : Infinity,
   } = placement!;
-  const hasLabels = ({ labels }: NodeEntry): boolean =>
-    Object.entries(where).every(([name, value]) => labels[name] === value);
+  const wanted = Object.entries(where);
+  const hasLabels = ({ labels }: NodeEntry): boolean => wanted.every(([name, value]) => labels[name] === value);
   const able = affinity
     ? handler && nodesOfShard(handler, partitionOf(affinity.key, handler.shards.length), nodes)
     : nodes.filter((node) => node.service === 'handler-runner' && hasLabels(node));

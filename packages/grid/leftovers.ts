@@ -17,15 +17,14 @@ function unusedBundles(catalog: Catalog): string[] {
 
 /** Those that their service's assignment no longer has, or whose generation is neither current nor on its way in. */
 export function displacedInstances(catalog: Catalog): InstanceEntry[] {
-  const services = liveDeployments(catalog).filter(({ kind }) => kind === 'service');
+  const instances = catalog.all('instance');
+  const services = liveDeployments(catalog).filter(({ id }) => instances.some(({ deployment }) => deployment === id));
   const counts = new Map(
     services.map((one) => [`${one.id} ${one.generation}`, instanceCounts(one, surroundingsOf(catalog, one))]),
   );
-  return catalog
-    .all('instance')
-    .filter(
-      ({ deployment, generation, node, index }) => index >= (counts.get(`${deployment} ${generation}`)?.get(node) ?? 0),
-    );
+  return instances.filter(
+    ({ deployment, generation, node, index }) => index >= (counts.get(`${deployment} ${generation}`)?.get(node) ?? 0),
+  );
 }
 
 export function hasLeftovers(catalog: Catalog): boolean {

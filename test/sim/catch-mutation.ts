@@ -10,8 +10,8 @@ export interface Catch {
   readonly detail: string;
 }
 
-export async function catchBySimulator({ patches }: Mutation): Promise<Catch> {
-  const { passed, failed } = await search({ patches, seconds: SECONDS_MAX });
+export async function catchBySimulator({ patches, workload }: Mutation): Promise<Catch> {
+  const { passed, failed } = await search({ patches, workload, seconds: SECONDS_MAX });
   if (!failed) return { caught: false, detail: `${passed} seeds passed` };
   const cause = failed.failure!.split('\n')[0]!;
   // A patch that merely breaks the code proves nothing about the checkers.

@@ -1,4 +1,5 @@
 import type { Patch } from './bundle.js';
+import type { WorkloadName } from './run-seed.js';
 
 /** A rule taken out of the shipped code. */
 export interface Mutation {
@@ -8,6 +9,8 @@ export interface Mutation {
   readonly stories: readonly string[];
   /** Set where the simulator's faults and workloads don't reach the rule. */
   readonly storiesOnly?: true;
+  /** Set where only one workload reaches the rule, to save running the others. */
+  readonly workload?: WorkloadName;
 }
 
 export const MUTATIONS: readonly Mutation[] = [
@@ -351,6 +354,69 @@ export const MUTATIONS: readonly Mutation[] = [
       ],
     ],
     stories: ['outage of the root register'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Every instance has the same epoch',
+    patches: [['grid/instance-claims.ts', 'epoch: edit.version', 'epoch: generation']],
+    stories: ['briefly runs twice'],
+    workload: 'services',
+  },
+  {
+    name: 'An instance stays listed beside its successor',
+    patches: [
+      ['grid/instance-claims.ts', '...displacedInstances(catalog), ', ''],
+      ['grid/membership.ts', 'instance.node === node.id', 'false'],
+    ],
+    stories: ['briefly runs twice'],
+    workload: 'services',
+  },
+  {
+    name: 'A claim leaves a displaced instance for the supervisors',
+    patches: [['grid/instance-claims.ts', '...displacedInstances(catalog), ', '']],
+    stories: [],
+    workload: 'services',
+  },
+  {
+    name: 'A pending singleton keeps an epoch that has been overtaken',
+    patches: [['grid/instance-claims.ts', ', ...overtaken]', ']']],
+    stories: ['while its upgrade is pending'],
+    workload: 'services',
+  },
+  {
+    name: 'An instance lives on when it is no longer listed',
+    patches: [['grid/service-host.ts', ' || !isListed(cluster.catalog, instance.entry)', '']],
+    stories: ['while its upgrade is pending'],
+    workload: 'services',
+  },
+  {
+    name: 'An instance runs before it is current',
+    patches: [['grid/service-host.ts', 'else if (this.current)', 'else']],
+    stories: ['while its upgrade is pending'],
+    workload: 'services',
+  },
+  {
+    name: "A pending upgrade's instances attract the current ones",
+    patches: [['grid/assignment.ts', 'one.generation === generation', 'true']],
+    stories: ['leaves a singleton where it was'],
+    storiesOnly: true,
+  },
+  {
+    name: 'Unused bundles are kept',
+    patches: [['grid/leftovers.ts', '!used.has(name)', 'false']],
+    stories: [],
+    workload: 'services',
+  },
+  {
+    name: 'A rollout that no node can run goes ahead',
+    patches: [['grid/rollout.ts', 'nodes.length === 0', 'false']],
+    stories: ['whose only node dies'],
+    storiesOnly: true,
+  },
+  {
+    name: 'A failure detector that was cut off acts on the silence',
+    patches: [['grid/failure-detector.ts', 'if (this.overdue) await', 'await']],
+    stories: ['takes no healthy runner for dead'],
     storiesOnly: true,
   },
 ];

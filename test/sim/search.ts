@@ -14,6 +14,8 @@ export interface Search {
   readonly seconds?: number;
   readonly jobs?: number;
   readonly traces?: boolean;
+  /** By default, the seed picks it. */
+  readonly workload?: Job['workload'];
   readonly patches?: readonly Patch[];
   onVerdict?(verdict: Verdict): void;
 }
@@ -25,7 +27,7 @@ export interface Findings {
 
 /** Runs seeds until one fails, or they or the seconds run out. */
 export async function search(options: Search): Promise<Findings> {
-  const { from = 1, seeds = Infinity, seconds, jobs = 1, traces = false, patches, onVerdict } = options;
+  const { from = 1, seeds = Infinity, seconds, jobs = 1, traces = false, workload, patches, onVerdict } = options;
   const code = await bundleJob(patches);
   const folder = await mkdtemp(join(tmpdir(), 'deadheat-sim-'));
   const file = join(folder, 'job.mjs');
@@ -63,13 +65,16 @@ export async function search(options: Search): Promise<Findings> {
       worker.on('exit', () => resolve(clearTimeout(watchdog)));
     });
   await Promise.all(
-    Array.from({ length: jobs }, (_, job) => runJob({ from: from + job, to: from + seeds, stride: jobs, traces })),
+    Array.from({ length: jobs }, (_, job) =>
+      runJob({ from: from + job, to: from + seeds, stride: jobs, traces, workload }),
+    ),
   );
   clearTimeout(deadline);
   await rm(folder, { recursive: true });
   return findings;
 }
 
-export function describeFailure({ seed, failure }: Verdict, cramped = false): string {
-  return `Seed ${seed} failed: ${failure}\nReplay it with: npm run sim -- --seed ${seed}${cramped ? ' --cramped' : ''}`;
+export function describeFailure({ seed, failure }: Verdict, cramped = false, workload?: string): string {
+  const options = `${workload ? ` --workload ${workload}` : ''}${cramped ? ' --cramped' : ''}`;
+  return `Seed ${seed} failed: ${failure}\nReplay it with: npm run sim -- --seed ${seed}${options}`;
 }

@@ -4,13 +4,20 @@ import { runSeed } from './run-seed.js';
 import { describeFailure, search } from './search.js';
 
 const SECONDS = process.env.CI === 'true' ? 60 : 6;
+/** About half of the time. */
+const CROWDS = SECONDS / 2;
 
 test.each([
-  { sizes: 'shipped', cramped: false, share: 2 / 3 },
-  { sizes: 'cramped', cramped: true, share: 1 / 3 },
+  { sizes: 'shipped', cramped: false, share: 1 / 3 },
+  { sizes: 'cramped', cramped: true, share: 1 / 6 },
 ])('every guarantee holds under simulated faults, with $sizes sizes', async ({ cramped, share }) => {
   const { failed } = await search({ seconds: SECONDS * share, patches: cramped ? CRAMPED : [] });
   expect(failed && describeFailure(failed, cramped)).toBeUndefined();
+});
+
+test('a grid of 50 runners converges after churn', async () => {
+  const { failed } = await search({ workload: 'crowd', seeds: CROWDS });
+  expect(failed && describeFailure(failed, false, 'crowd')).toBeUndefined();
 });
 
 test('a seed gives the same trace every time, in this process and in the command', async () => {

@@ -14,6 +14,8 @@ export class History {
   /** By their token. */
   readonly frames = new Map<string, Frame>();
   readonly listeners: ((record: StoredRecord) => void)[] = [];
+  /** For a register, a batch is one swap. */
+  readonly batchListeners: ((records: readonly StoredRecord[]) => void)[] = [];
 
   constructor(readonly id: string) {}
 
@@ -73,11 +75,13 @@ export class Ledger {
     const token = `${frame.token!.writer} ${frame.token!.sequence}`;
     this.sim.check(!history.frames.has(token), () => `${history.id} stored the write "${token}" twice.`);
     history.frames.set(token, frame);
-    for (const record of recordsIn(frame)) {
+    const records = recordsIn(frame);
+    for (const record of records) {
       history.records.push(record);
       history.present.push(record);
       for (const listener of history.listeners) listener(record);
     }
+    for (const listener of history.batchListeners) listener(records);
   }
 
   private recordsOfBlob(bytes: Buffer): StoredRecord[] {

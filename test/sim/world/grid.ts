@@ -1,25 +1,35 @@
-import type { DeploymentEntry, NodeEntry } from '../../../packages/client/catalog-entries.js';
+import type { NodeEntry } from '../../../packages/client/catalog-entries.js';
 import type { Cluster } from '../../../packages/client/cluster.js';
-import { Agent, type Worker } from '../../../packages/grid/agent.js';
-import { fetchBundle } from '../../../packages/grid/bundles.js';
+import { Agent } from '../../../packages/grid/agent.js';
 import { deploy } from '../../../packages/grid/deploy.js';
 import { detectFailures } from '../../../packages/grid/failure-detector.js';
-import type { Host } from '../../../packages/grid/host.js';
-import { type Definition, manifestOf } from '../../../packages/grid/manifest.js';
-import { stayJoined } from '../../../packages/grid/membership.js';
+import { manifestOf } from '../../../packages/grid/manifest.js';
+import { join, removeNode, stayJoined } from '../../../packages/grid/membership.js';
 import { Supervisor } from '../../../packages/grid/supervisor.js';
-import { watchForFalseAlarms } from '../checkers/shards.js';
-import { hostOn } from './deployment.js';
+import { Lifetime, sleep } from '../../../packages/protocol/lifetime.js';
 import type { Process } from './process.js';
 import type { Role } from './simulation.js';
 import { nodeEntry, type Site } from './site.js';
+import { FakeWorker, type Loader } from './worker.js';
 
-/** Stands in for importing a bundle, which here holds only the number of its release. */
-export type Loader = (release: number, process: Process) => Definition[];
+const GATEWAYS_TURN_MS = 2_000;
+const GOODBYE_MS_MAX = 500;
 
-/** The shipped gateways' and runners' logic, with workers that run in their node's own process. */
+/** A runner or a db-sink, through all its lives. */
+export interface GridNode extends Role {
+  readonly entry: NodeEntry;
+  /** Of the latest life that has joined. */
+  agent?: Agent;
+  /** Says goodbye and stops its workers, as on SIGTERM, and is not started again. */
+  leave(): void;
+}
+
+/** The shipped gateways' and runners' logic, wired as their processes wire it. */
 export class Grid {
+  /** Gives each service's worker its own copy of the catalog, which may be ahead of its node's or behind it. */
+  servicesConnect = true;
   private readonly roles = new Map<string, Role>();
+  private readonly started: FakeWorker[] = [];
 
   constructor(
     private readonly site: Site,
@@ -28,20 +38,53 @@ export class Grid {
     for (const { address, role } of site.services) this.roles.set(address, role);
   }
 
+  get workers(): FakeWorker[] {
+    return this.started.filter(({ stopped, process }) => !stopped && !process.life.ended);
+  }
+
   startGateway(name: string): Role {
     return this.site.spawn(name, (cluster, process) =>
       Promise.all([new Supervisor(cluster).run(), detectFailures(cluster, (node) => this.ping(process, node))]),
     );
   }
 
-  startNode(name: string, service: 'handler-runner' | 'db-sink'): Role {
-    const node = nodeEntry(name, service, service === 'db-sink' ? { databases: ['default'] } : {});
-    const role = this.site.spawn(name, (cluster, process) => {
-      new Agent(cluster, node, (deployment) => this.startWorker(cluster, process, deployment));
-      return stayJoined(cluster, node, cluster.lifetime);
+  startNode(name: string, service: 'handler-runner' | 'db-sink', labels: NodeEntry['labels'] = {}): GridNode {
+    const entry = nodeEntry(name, service, { labels, ...(service === 'db-sink' && { databases: ['default'] }) });
+    let lives = 0;
+    let sayGoodbye: (() => Promise<void>) | undefined;
+    const role = this.site.spawn(name, async (cluster, process) => {
+      const own = { ...entry, pid: ++lives };
+      for (let joined = false; !joined; ) {
+        joined = await join(cluster, own).then(
+          () => true,
+          () => sleep(process, 100).then(() => false),
+        );
+      }
+      const agent = new Agent(cluster, own, (deployment) => {
+        const connects = this.servicesConnect && deployment.kind === 'service';
+        this.started.push(new FakeWorker(this.site, this.load, cluster, process, deployment, connects));
+        return this.started.at(-1)!;
+      });
+      const membership = new Lifetime();
+      node.agent = agent;
+      sayGoodbye = async () => {
+        membership.end();
+        await Promise.race([removeNode(cluster, own).catch(() => {}), sleep(process, GOODBYE_MS_MAX)]);
+        await agent.stop();
+      };
+      process.life.onEnd(() => {
+        sayGoodbye = undefined;
+      });
+      await Promise.all([stayJoined(cluster, own, membership), new Supervisor(cluster, GATEWAYS_TURN_MS).run()]);
     });
-    this.roles.set(name, role);
-    return role;
+    const leave = () => {
+      const { process } = role;
+      process.life.onEnd(role.retire);
+      process.run(() => void Promise.resolve(sayGoodbye?.()).then(() => process.crash()));
+    };
+    const node: GridNode = Object.assign(role, { entry, leave });
+    this.roles.set(name, node);
+    return node;
   }
 
   deploy(cluster: Cluster, release: number) {
@@ -59,32 +102,5 @@ export class Grid {
         from.run(resolve);
       });
     });
-  }
-
-  private startWorker(cluster: Cluster, process: Process, deployment: DeploymentEntry): Worker {
-    const { site } = this;
-    const { sim } = site;
-    let host: Host | undefined;
-    let stopped = false;
-    return {
-      crashed: new Promise((_, reject) => {
-        if (!sim.random.chance(sim.faults.handlerThrows)) return;
-        process.after(sim.random.span(1, sim.stormMs), () => reject(new Error('The worker ran out of memory.')));
-      }),
-      prepare: async (shards) => {
-        const release = Number(await fetchBundle(cluster.logs, deployment.bundle));
-        if (stopped) return;
-        const definition = this.load(release, process).find(({ name }) => name === deployment.name)!;
-        host = hostOn(site, cluster, process, definition, deployment);
-        watchForFalseAlarms(sim, process, host);
-        await host.prepare(shards);
-      },
-      run: async (shards, starts) => host!.run(shards, starts),
-      report: async () => ({ replicas: host?.reports() ?? [], problems: [] }),
-      stop: async () => {
-        stopped = true;
-        await host?.stop();
-      },
-    };
   }
 }

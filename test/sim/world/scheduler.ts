@@ -6,7 +6,6 @@ interface Event {
   run: (() => void) | undefined;
 }
 
-const EVENTS_MAX = 500_000;
 const RESOLVED = Promise.resolve();
 const precedes = (a: Event, b: Event) => a.at < b.at || (a.at === b.at && a.order < b.order);
 
@@ -14,6 +13,7 @@ const precedes = (a: Event, b: Event) => a.at < b.at || (a.at === b.at && a.orde
 export class Scheduler {
   now = 0;
   events = 0;
+  eventsMax = 500_000;
   private scheduled = 0;
   private readonly heap: Event[] = [];
   private outcome: { error?: unknown } | undefined;
@@ -62,7 +62,7 @@ export class Scheduler {
   private runNext(): void {
     let event = this.pop();
     while (!event.run) event = this.pop();
-    if (++this.events > EVENTS_MAX) throw new Error(`The run is still busy after ${EVENTS_MAX} events.`);
+    if (++this.events > this.eventsMax) throw new Error(`The run is still busy after ${this.eventsMax} events.`);
     this.now = event.at;
     event.run();
   }

@@ -62,9 +62,10 @@ export class Simulation {
   }
 
   /** Demands progress. */
-  async until(what: string, done: () => unknown): Promise<void> {
+  async until(what: string | (() => string), done: () => unknown): Promise<void> {
     for (const startedAt = this.now; !done(); await this.sleep(1 + (this.now - startedAt) / 4)) {
-      if (this.now - startedAt > PROGRESS_MS_MAX) throw new Violation(`No progress: still waiting until ${what}.`);
+      if (this.now - startedAt <= PROGRESS_MS_MAX) continue;
+      throw new Violation(`No progress: still waiting until ${typeof what === 'string' ? what : what()}.`);
     }
   }
 
@@ -125,7 +126,7 @@ export class Simulation {
     for (const arrive of this.stragglers) this.scheduler.after(this.random.next(), arrive);
   }
 
-  private strike(process: Process, kind: 'crash' | 'freeze' | 'cut' | 'skew'): void {
+  strike(process: Process, kind: 'crash' | 'freeze' | 'cut' | 'skew'): void {
     if (kind === 'crash') {
       process.crash();
     } else if (kind === 'freeze') {
