@@ -37,8 +37,9 @@ import { type Pushed, pushAt } from './push-at.js';
 import { createQueue, declare, deleteQueue } from './queue-admin.js';
 import { alterQueue, cleanQueue } from './queue-cleaning.js';
 import { formatOf, type QueueFormat, validated } from './queue-format.js';
-import { CALL_TIMEOUT_MS, ServiceCaller } from './service-caller.js';
+import { ServiceCaller } from './service-caller.js';
 import { type CallOptions, methodCaller, type ServiceProxy, serviceProxy } from './service-proxy.js';
+import { relayCall } from './service-relay.js';
 import type { Position } from './spread.js';
 import type { From } from './start-offset.js';
 import type { Status } from './status.js';
@@ -313,9 +314,7 @@ export class Client {
   #methodCaller(service: string, { sticky, ...options }: CallOptions): ReturnType<typeof methodCaller> {
     this.#services ??= new ServiceCaller(this.#cluster, this.#gateway.caller);
     const send = (request: CallRequest): Promise<CallResponse> =>
-      this.#cluster.proxied
-        ? this.#gateway.grid(Grid.call, request, (request.timeoutMs || CALL_TIMEOUT_MS) + 1_000)
-        : this.#services!.call(request);
+      this.#cluster.proxied ? relayCall(this.#cluster, this.#gateway, request) : this.#services!.call(request);
     return methodCaller(send, service, {
       ...options,
       sticky: sticky === true ? this.#cluster.world.randomId() : sticky || undefined,

@@ -60,13 +60,28 @@ export class Gateway {
   }
 
   /** The gateway may know itself by another name than the one that reaches it from here. */
-  async directions(): Promise<Directions> {
-    const directions = await this.get<Directions>('v1/cluster', 'grpc');
+  async directions(timeoutMs?: number): Promise<Directions> {
+    const directions = await this.get<Directions>('v1/cluster', 'grpc', timeoutMs);
     return { ...directions, grpc: joinAddress(this.url.hostname, portOf(directions.grpc)) };
   }
 
   status(): Promise<Status> {
     return this.get<Status>('v1/status', 'nodes');
+  }
+
+  /** Its gRPC address, once there is a connection to it. A call that fails without one can't tell that it was never sent. */
+  async connect(timeoutMs: number): Promise<string | undefined> {
+    try {
+      this.grpc ??= (await this.directions(Math.min(timeoutMs, HTTP_TIMEOUT_MS))).grpc;
+    } catch (error) {
+      if (hasCode(error, 'UNAVAILABLE')) return undefined;
+      throw error;
+    }
+    const address = this.grpc;
+    const connected = await this.caller.connected(address, timeoutMs);
+    // It may come back on another port.
+    this.grpc = connected ? address : undefined;
+    return this.grpc;
   }
 
   async grid<Request, Response>(
@@ -79,7 +94,7 @@ export class Gateway {
       return await this.caller.call(this.grpc, method, request, timeoutMs);
     } catch (error) {
       if (hasCode(error, 'UNAVAILABLE')) this.grpc = undefined;
-      throw error;
+      throw hasCode(error, 'DEPLOY_FAILED') ? await this.inFull(error) : error;
     }
   }
 
@@ -110,8 +125,15 @@ export class Gateway {
     this.caller.close();
   }
 
+  /** A gRPC status has room for only the start of many nodes' errors, and the cluster's status has them all. */
+  private async inFull(error: DeadheatError): Promise<DeadheatError> {
+    const status = await this.status().catch(() => undefined);
+    const whole = status?.failures.findLast(({ message }) => message.startsWith(error.message));
+    return whole ? new DeadheatError(error.code, whole.message) : error;
+  }
+
   /** An answer without `field` comes from some other server. */
-  private async get<T>(path: string, field: keyof T): Promise<T> {
+  private async get<T>(path: string, field: keyof T, timeoutMs = HTTP_TIMEOUT_MS): Promise<T> {
     let response: Response;
     let body: unknown;
     try {
@@ -119,7 +141,7 @@ export class Gateway {
       response = await fetch(new URL(path, this.url), {
         headers,
         redirect: 'error',
-        signal: AbortSignal.timeout(HTTP_TIMEOUT_MS),
+        signal: AbortSignal.timeout(timeoutMs),
       });
       body = await response.json().catch((error) => (error instanceof SyntaxError ? undefined : Promise.reject(error)));
       if (!Object.hasOwn(Object(body), response.ok ? field : 'code'))

@@ -1,51 +1,38 @@
-import { formatMs } from '../protocol/duration.js';
-import { DeadheatError, hasCode, messageOf } from '../protocol/errors.js';
+import { DeadheatError, hasCode } from '../protocol/errors.js';
 import { type CallRequest, type CallResponse, NodeServiceService } from '../protocol/generated/deadheat/v1/grid.js';
-import { Lifetime } from '../protocol/lifetime.js';
+import { Lifetime, sleep } from '../protocol/lifetime.js';
 import { rendezvous } from '../protocol/partition.js';
 import type { UnaryCaller } from '../runtime/grpc-client.js';
-import { type DeploymentEntry, type InstanceEntry, instanceKey } from './catalog-entries.js';
+import { type DeploymentEntry, type InstanceEntry, instanceKey, type NodeEntry } from './catalog-entries.js';
 import type { Cluster } from './cluster.js';
 import { instancesOf, isActive } from './deployments.js';
 import { knownDeployment } from './handler-state.js';
+import { ServiceCall } from './service-call.js';
 
-export const CALL_TIMEOUT_MS = 30_000;
+/** Timers can fire a little early, and a missed deadline must not look like a broken connection. */
+const TIMER_SLACK_MS = 20;
 const CONNECT_MS_MAX = 500;
-const RETRY_MS = 50;
+const PING_EVERY_MS = 250;
+const PING_TIMEOUT_MS = 1_000;
 
-/** Calls services' instances directly. A call is never hedged: it moves on only when it is known not to have run. */
+/** Calls services' instances directly. */
 export class ServiceCaller {
-  private turn = 0;
+  private readonly turns = new WeakMap<DeploymentEntry, number>();
 
   constructor(
     private readonly cluster: Cluster,
     private readonly caller: UnaryCaller,
   ) {}
 
-  async call(request: CallRequest): Promise<CallResponse> {
-    const { catalog, world, lifetime } = this.cluster;
-    const timeoutMs = request.timeoutMs || CALL_TIMEOUT_MS;
-    const deadline = world.elapsed() + timeoutMs;
-    const turn = this.turn++;
-    let sent = false;
-    for (let left = timeoutMs; left > 0; left = deadline - world.elapsed()) {
-      const deployment = await this.callable(request.service);
-      const { version } = catalog;
-      for (const instance of this.inOrder(deployment, request.stickyKey, turn)) {
-        try {
-          const response = await this.send(instance, request, deadline);
-          if (response) return response;
-        } catch (error) {
-          if (!hasCode(error, 'OUTCOME_UNKNOWN') || !request.idempotent) throw error;
-          sent = true;
-        }
+  call(request: CallRequest): Promise<CallResponse> {
+    const call = new ServiceCall(this.cluster, request);
+    return call.answer(async () => {
+      for (const instance of this.inOrder(await this.callable(request.service), request.stickyKey)) {
+        const response = await this.send(instance, call);
+        if (response) return response;
       }
-      if (catalog.version === version)
-        await catalog.changes.wait(lifetime, { world, afterMs: Math.min(left, RETRY_MS) });
-      lifetime.throwIfEnded();
-    }
-    const silence = `No instance of service ${request.service} ${sent ? 'answered' : 'took the call'} within ${formatMs(timeoutMs)}.`;
-    throw new DeadheatError(sent ? 'DEADLINE_EXCEEDED' : 'UNAVAILABLE', `${silence} See why with \`deadheat status\`.`);
+      return undefined;
+    });
   }
 
   private async callable(name: string): Promise<DeploymentEntry> {
@@ -63,59 +50,63 @@ export class ServiceCaller {
   }
 
   /** A sticky call waits for its own instance, for as long as the catalog lists it. */
-  private inOrder(deployment: DeploymentEntry, stickyKey: string, turn: number): InstanceEntry[] {
+  private inOrder(deployment: DeploymentEntry, stickyKey: string): InstanceEntry[] {
     const instances = instancesOf(this.cluster.catalog, deployment);
     if (stickyKey)
       return rendezvous(stickyKey, instances, ({ node, index }) => `${node} ${index}`)
         .slice(0, 1)
         .filter(({ ready }) => ready);
     const ready = instances.filter((instance) => instance.ready);
+    // The first is chosen at random, or callers that make one call each would all go to the same instance.
+    const turn = this.turns.get(deployment) ?? Math.floor(this.cluster.world.random() * ready.length);
+    this.turns.set(deployment, turn + 1);
     return ready.map((_, step) => ready[(turn + step) % ready.length]!);
   }
 
-  /** Undefined if the call did not run. */
-  private async send(
-    instance: InstanceEntry,
-    request: CallRequest,
-    deadline: number,
-  ): Promise<CallResponse | undefined> {
-    const { catalog, world, lifetime } = this.cluster;
+  /** Undefined if the call may go to another instance. */
+  private async send(instance: InstanceEntry, call: ServiceCall): Promise<CallResponse | undefined> {
+    const { catalog, lifetime } = this.cluster;
     const node = catalog.get('node', instance.node);
-    const left = (): number => deadline - world.elapsed();
-    if (!node || !(await this.caller.connected(node.address, Math.min(left(), CONNECT_MS_MAX))) || left() <= 0)
-      return undefined;
-    if (!catalog.get('instance', instanceKey(instance))) return undefined;
+    if (!node || !(await this.caller.connected(node.address, Math.min(call.leftMs, CONNECT_MS_MAX)))) return undefined;
+    if (call.leftMs === 0 || !catalog.get('instance', instanceKey(instance))) return undefined;
 
-    // A frozen node never answers, so the wait ends when the node is taken for dead.
+    const { method, arguments: parameters, idempotent } = call.request;
     const waiting = new Lifetime(lifetime);
-    waiting.onEnd(catalog.changes.listen(() => catalog.get('node', node.id) || waiting.end()));
-    const invocation = {
-      ...instance,
-      catalogVersion: catalog.version,
-      method: request.method,
-      arguments: request.arguments,
-    };
+    void this.silence(node, idempotent, waiting).then(() => waiting.end());
     try {
       const { absent, result } = await this.caller.call(
         node.address,
         NodeServiceService.invoke,
-        invocation,
-        left(),
+        { ...instance, catalogVersion: catalog.version, method, arguments: parameters },
+        call.leftMs + TIMER_SLACK_MS,
         waiting,
       );
       return absent ? undefined : { result };
     } catch (error) {
-      if (!hasCode(error, 'UNAVAILABLE')) throw error;
-      const call = `${request.service}.${request.method}`;
-      if (left() <= 1)
-        throw new DeadheatError('DEADLINE_EXCEEDED', `${call} did not answer in time, and may still be running.`);
-      const cause = waiting.ended ? `${node.id} has gone silent.` : messageOf(error);
-      throw new DeadheatError(
-        'OUTCOME_UNKNOWN',
-        `${call} may or may not have run: ${cause} Mark the call idempotent to have it sent again.`,
-      );
+      if (!hasCode(error, 'UNAVAILABLE', 'OUTCOME_UNKNOWN')) throw error;
+      return call.lost(waiting.ended ? `${node.id} has gone silent.` : error.message);
     } finally {
       waiting.end();
     }
+  }
+
+  /**
+   * Resolves when an answer is no longer worth waiting for, since a frozen node never gives one. A node that has left the
+   * catalog may be finishing its calls, so one that can't be sent again waits for as long as the node answers pings.
+   */
+  private async silence({ id, address }: NodeEntry, idempotent: boolean, waiting: Lifetime): Promise<void> {
+    const { catalog, world } = this.cluster;
+    const answers = (): Promise<boolean> =>
+      this.caller.call(address, NodeServiceService.ping, {}, PING_TIMEOUT_MS).then(
+        () => true,
+        () => false,
+      );
+    while (!waiting.ended) {
+      if (catalog.get('node', id)) await catalog.changes.wait(waiting);
+      else if (idempotent || !(await answers())) break;
+      else await sleep(world, PING_EVERY_MS, waiting);
+    }
+    // A node that is closing its port refuses pings, while its last answers are still on their way.
+    if (!idempotent && !waiting.ended) await sleep(world, PING_EVERY_MS, waiting);
   }
 }

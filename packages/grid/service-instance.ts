@@ -41,16 +41,10 @@ export class ServiceInstance {
   }
 
   async start(): Promise<void> {
-    const methods = await this.guarded('start', () => this.plan.definition.start(this.context(this.end)));
-    this.methods = Object(methods);
-    for (let holder = this.methods; holder && Object.getPrototypeOf(holder); holder = Object.getPrototypeOf(holder)) {
-      const own = Object.entries(Object.getOwnPropertyDescriptors(holder));
-      this.methodNames.push(
-        ...own
-          .filter(([name, { value }]) => typeof value === 'function' && name !== 'constructor')
-          .map(([name]) => name),
-      );
-    }
+    await this.guarded('start', async () => {
+      const methods = Object(await this.plan.definition.start(this.context(this.end)));
+      [this.methods, this.methodNames] = [methods, methodNamesOf(methods)];
+    });
   }
 
   /** Rejects if `run` throws before it is told to end. */
@@ -109,6 +103,17 @@ export class ServiceInstance {
       );
     }
   }
+}
+
+/** Of a plain object, an instance of a class, or a module's namespace, whose functions are behind enumerable getters. */
+function methodNamesOf(methods: Record<string, unknown>): string[] {
+  const names = new Set<string>();
+  const builtIn: unknown[] = [null, Object.prototype, Function.prototype];
+  for (let holder = methods; !builtIn.includes(holder); holder = Object.getPrototypeOf(holder)) {
+    for (const [name, { value, enumerable }] of Object.entries(Object.getOwnPropertyDescriptors(holder)))
+      if (name !== 'constructor' && typeof (enumerable ? methods[name] : value) === 'function') names.add(name);
+  }
+  return [...names];
 }
 
 function encodeResult(result: unknown): string | undefined {

@@ -24,6 +24,6 @@ export async function startAgentNode(node: Node, own?: Partial<NodeEntry>): Prom
   );
   node.invoke = (request) => agent.invoke(request);
   node.reports(() => agent.report());
-  node.onStop(() => Promise.all([agent.stop(), threads.stop()]));
+  node.finishWork = () => Promise.all([agent.stop(), threads.stop()]);
   void new Supervisor(cluster, GATEWAYS_TURN_MS).run();
 }

@@ -48,6 +48,8 @@ export class Node {
   address = '';
   /** A node that runs services replaces it. */
   invoke = async (_request: InvokeRequest): Promise<InvokeResponse> => ({ absent: true });
+  /** Runs once it has left the catalog, while its port still answers. A node that runs users' code replaces it. */
+  finishWork = async (): Promise<unknown> => undefined;
   private readonly membership = new Lifetime();
   private readonly stops: (() => unknown)[] = [];
   private readonly reporters: Reporter[] = [];
@@ -124,6 +126,7 @@ export class Node {
       const goodbye = removeNode(this.connected!, this.entry).catch(() => {});
       await Promise.race([goodbye, sleep(realWorld, GOODBYE_MS_MAX)]);
     }
+    await this.finishWork();
     await this.server.drain();
     for (const stop of this.stops) await stop();
     this.connected?.close();

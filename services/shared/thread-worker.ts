@@ -54,10 +54,7 @@ export class ThreadWorker implements Worker {
       return await this.thread.call('invoke', request);
     } catch (error) {
       if (!hasCode(error, 'HANDLER_FAILED')) throw error;
-      throw new DeadheatError(
-        'OUTCOME_UNKNOWN',
-        `${this.deployment.name} ended during the call, which may have run: ${error.message}`,
-      );
+      throw new DeadheatError('OUTCOME_UNKNOWN', `Its instance ended during the call: ${error.message}`);
     }
   }
 

@@ -18,5 +18,6 @@ export function usersStack(stack: string): string {
 
 /** Whatever users' code threw, with their part of its stack. */
 export function describeThrown(error: unknown): string {
-  return usersStack((error as Error | undefined)?.stack ?? messageOf(error));
+  const stack = (error as { stack?: unknown } | undefined)?.stack;
+  return typeof stack === 'string' ? usersStack(stack) : messageOf(error);
 }
