@@ -1,3 +1,4 @@
+import type { Catalog } from '../client/catalog.js';
 import { type DeploymentEntry, type NodeEntry, stateLogs } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
 import { instancesOf, isActive } from '../client/deployments.js';
@@ -5,6 +6,7 @@ import { knownDeployment } from '../client/handler-state.js';
 import { DeadheatError } from '../protocol/errors.js';
 import type { ReportResponse } from '../protocol/generated/deadheat/v1/grid.js';
 import { sleep } from '../protocol/lifetime.js';
+import { instanceCounts, surroundingsOf } from './assignment.js';
 import { seal } from './retirement.js';
 import { INSTANCE_STOP_MS_MAX } from './service-instance.js';
 import { inTurn, isChanging, waitFor } from './turns.js';
@@ -34,13 +36,16 @@ export async function setPaused(cluster: Cluster, name: string | undefined, paus
   if (paused) {
     for (const one of affected()) for (const log of stateLogs(one)) await seal(cluster, log, one.generation);
   } else {
-    const services = (): DeploymentEntry[] =>
-      affected().filter((one) => one.kind === 'service' && isActive(catalog, one));
-    await waitFor(cluster, 'Starting the services', () =>
-      services().every((one) => instancesOf(catalog, one).some(({ ready }) => ready)),
-    );
+    await waitFor(cluster, 'Starting the services', () => !affected().some((one) => isStarting(catalog, one)));
   }
   return changed;
+}
+
+/** A service that no node can run is not waited for. It starts when one joins. */
+function isStarting(catalog: Catalog, deployment: DeploymentEntry): boolean {
+  if (deployment.kind !== 'service' || !isActive(catalog, deployment)) return false;
+  const placed = instanceCounts(deployment, surroundingsOf(catalog, deployment)).size > 0;
+  return placed && !instancesOf(catalog, deployment).some(({ ready }) => ready);
 }
 
 function running({ catalog }: Cluster, name: string): DeploymentEntry {

@@ -1,9 +1,10 @@
 import type { Catalog } from '../client/catalog.js';
+import type { DeploymentEntry } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
 import { isArriving } from '../client/queue-admin.js';
 import { fromFailure } from '../protocol/errors.js';
 import type { DeployRequest, DeployResponse } from '../protocol/generated/deadheat/v1/grid.js';
-import { bundleLog, hashInName, hashOf, storeBundle } from './bundles.js';
+import { bundleLog, hashInName, storeBundle } from './bundles.js';
 import { refused } from './deployment-plan.js';
 import type { Manifest } from './manifest.js';
 import { planRollout, type RolloutPlan } from './rollout-plan.js';
@@ -42,11 +43,11 @@ async function propose(
 ): Promise<DeployResponse | undefined> {
   const { catalog, logs } = cluster;
   const { module = '', staticOrigin } = options;
-  const hash = hashOf(bundle);
-  const origin = staticOrigin ? { name: staticOrigin, hash } : undefined;
   const stored = await storeBundle(logs, bundle);
+  // The stored copy's name begins with the hash, and also marks this deployment's place in a history.
+  const origin = staticOrigin ? { name: staticOrigin, hash: stored } : undefined;
   const turn = {
-    contended: () => isContended(catalog, manifest),
+    contended: () => isContended(catalog, manifest, module),
     done: () => catalog.get('rollout', id) !== undefined,
   };
   let unchanged: DeployResponse | undefined;
@@ -68,7 +69,8 @@ async function propose(
       const response = responseOf(catalog, manifest, plan);
       if (newQueues.length + deployments.length === 0) {
         unchanged = response;
-        if (origin) edit.set('static', origin.name, hash);
+        const [running] = manifest.deployments.map(({ name }) => catalog.get('deployment', name)!.bundle);
+        if (origin) edit.set('static', origin.name, running ?? stored);
         return;
       }
       certain = false;
@@ -99,21 +101,41 @@ function responseOf(catalog: Catalog, manifest: Manifest, plan: RolloutPlan): De
   return { deployments, createdQueues: plan.newQueues.map(({ name }) => name), notes: [...plan.notes, ...paused] };
 }
 
-function isContended(catalog: Catalog, { queues, deployments }: Manifest): boolean {
+function isContended(catalog: Catalog, { queues, deployments }: Manifest, module: string): boolean {
   const names = deployments.flatMap(({ name, placement }) => [
     name,
     ...(placement?.affinity ? [placement.affinity.handler] : []),
   ]);
-  return names.some((name) => isChanging(catalog, name)) || queues.some(({ name }) => isArriving(catalog, name));
+  // What another version of the module is bringing in may be an export that this one drops.
+  const sameModule = catalog.all('rollout').some((rollout) => rollout.deployments.some((one) => isFrom(module, one)));
+  return (
+    sameModule ||
+    names.some((name) => isChanging(catalog, name)) ||
+    queues.some(({ name }) => isArriving(catalog, name))
+  );
 }
 
 /** A process that starts with a module must not bring back code that has been replaced or undeployed since. */
 function wouldUndoNewer(catalog: Catalog, { deployments }: Manifest, origin: { name: string; hash: string }): boolean {
   const known = deployments.map(({ name }) => catalog.get('deployment', name));
-  if (known.every((one) => one?.phase === 'running' && hashInName(one.bundle) === origin.hash)) return false;
+  const isSame = (bundle: string): boolean => hashInName(bundle) === hashInName(origin.hash);
+  if (known.every((one) => one?.phase === 'running' && isSame(one.bundle))) return false;
   const last = catalog.get('static', origin.name);
-  if (last !== undefined) return last === origin.hash;
-  return known.some((one) => one?.history?.some(({ bundle }) => hashInName(bundle) === origin.hash));
+  if (last !== undefined && isSame(last)) return true;
+  // It is new to this origin, but may have been deployed by hand since that last started, and then replaced.
+  return known.some((one) => {
+    const bundles = bundlesOf(one);
+    return bundles.slice(bundles.indexOf(last ?? '') + 1).some(isSame);
+  });
+}
+
+function isFrom(module: string, { history }: DeploymentEntry): boolean {
+  return module !== '' && history?.at(-1)?.module === module;
+}
+
+/** Oldest first. */
+function bundlesOf(deployment: DeploymentEntry | undefined): string[] {
+  return deployment?.history?.map(({ bundle }) => bundle) ?? [];
 }
 
 /** If a renamed export were taken for a new one, the old and the new would both count every record. */
@@ -124,15 +146,12 @@ function checkNothingDropped(
   keep: readonly string[],
 ): void {
   const names = deployments.map(({ name }) => name);
-  const moduleOf = (name: string): string | undefined => catalog.get('deployment', name)?.history?.at(-1)?.module;
-  // A module that has moved is still known by its exports.
-  const modules = [module, ...names.map(moduleOf)].filter(Boolean);
+  // A module that has moved is still known by its exports: what runs a bundle that they have run was exported beside them.
+  const hashes = names.flatMap((name) => bundlesOf(catalog.get('deployment', name))).map(hashInName);
+  const wasExported = (one: DeploymentEntry): boolean => isFrom(module, one) || hashes.includes(hashInName(one.bundle));
   const dropped = catalog
     .all('deployment')
-    .filter(
-      ({ name, phase }) =>
-        phase === 'running' && modules.includes(moduleOf(name)) && !names.includes(name) && !keep.includes(name),
-    );
+    .filter((one) => one.phase === 'running' && wasExported(one) && ![...names, ...keep].includes(one.name));
   if (dropped.length === 0) return;
   const { name } = dropped[0]!;
   const added = names.find((one) => !catalog.get('deployment', one)) ?? 'NEW_NAME';

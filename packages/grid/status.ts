@@ -96,7 +96,12 @@ function deploymentStatus(
     });
     return { shard, store, lag: sum(lags), replicas };
   });
-  const instances = instancesOf(catalog, deployment).map(({ node, epoch, ready }) => ({ node, epoch, ready }));
+  const instances = instancesOf(catalog, deployment).map(({ node, epoch, ready }) => ({
+    node,
+    epoch,
+    // A node that has no stand-in stays listed when it dies.
+    ready: ready && reports.get(node) !== undefined,
+  }));
   const workers = [...reports].flatMap(([node, report]) =>
     (report?.workers ?? [])
       .filter((worker) => worker.deployment === name)

@@ -6,8 +6,10 @@ import type { DeployResponse, HistoryResponse } from '../protocol/generated/dead
 import { checkName } from '../protocol/names.js';
 import { fetchBundle, hashInName } from './bundles.js';
 import { deploy } from './deploy.js';
-import type { Manifest } from './manifest.js';
+import type { DeclaredDeployment, Manifest } from './manifest.js';
 import { inTurn, isChanging } from './turns.js';
+
+type Placement = DeclaredDeployment['placement'];
 
 async function versionsOf({ catalog }: Cluster, name: string): Promise<readonly Version[]> {
   await catalog.catchUp();
@@ -46,8 +48,18 @@ export async function rollback(
   const manifest = await inspect(bundle);
   const declared = manifest.deployments.find((one) => one.name === target.exportName)!;
   const queues = manifest.queues.filter((queue) => [...declared.inputs, ...declared.outputs].includes(queue.name));
-  const deployments = [{ ...declared, name, exportName: target.exportName }];
+  const placement = withPresentHandler(cluster, name, declared.placement);
+  const deployments = [{ ...declared, name, placement, exportName: target.exportName }];
   return deploy(cluster, { queues, deployments }, bundle, { module: target.module, partial: true });
+}
+
+/** Earlier code may be bound to its handler under a name that the handler no longer has. */
+function withPresentHandler({ catalog }: Cluster, service: string, placement: Placement): Placement {
+  const { affinity } = knownDeployment(catalog, service).placement ?? {};
+  const handler = catalog.all('deployment').find(({ id }) => id === affinity?.handler);
+  if (!placement?.affinity || !handler?.history?.some(({ exportName }) => exportName === placement.affinity!.handler))
+    return placement;
+  return { affinity: { key: placement.affinity.key, handler: handler.name } };
 }
 
 /** Its state, positions and holds belong to its id, so only the catalog changes. */
