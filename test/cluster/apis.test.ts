@@ -65,6 +65,28 @@ describe('HTTP', () => {
     for (const text of [overHttp.text, printed.stdout]) expect(text.split(`"value":${value},`)).toHaveLength(3);
   });
 
+  test('tells a reader that resumes past a dropped tombstone to resync, and not one that pages from 0', async () => {
+    const { client } = cluster;
+    await client.createQueue('thinned', { cleanup: 'compact', segmentRecords: 1, tombstoneRetention: 0 });
+    for (const [key, value] of [
+      ['a', 1],
+      ['b', 2],
+      ['c', 3],
+      ['a', null],
+      ['d', 4],
+    ] as const)
+      await client.append('thinned', { key, value });
+    await expect.poll(() => client.cleanQueue('thinned').then(() => valuesIn(client, 'thinned'))).toEqual([2, 3, 4]);
+    const read = (from: number) => ask(`GET /v1/queues/thinned/partitions/0/records?from=${from}&limit=1`);
+    expect(await read(1)).toMatchObject({ status: 410, body: { code: 'RESYNC' } });
+    let next = 0;
+    for (const key of 'bcd') {
+      const { body } = await read(next);
+      expect(body).toMatchObject({ records: [{ key }] });
+      next = body.next;
+    }
+  });
+
   test('of racing pushes one is stored, and its retry is told so', async () => {
     await cluster.client.createQueue('pushed');
     const push = (index: number) =>

@@ -7,7 +7,7 @@ import { json } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { codecs, defineQueue } from '../../packages/client/public.js';
-import { GridServiceService } from '../../packages/protocol/generated/deadheat/v1/grid.js';
+import { DeployRequest, GridServiceService } from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import {
   AppendRequest,
   GetRecordsRequest,
@@ -77,7 +77,8 @@ describe('gRPC', () => {
     return [Queues.append, AppendRequest.create({ queue, records })] as const;
   };
   const push = PushAtRequest.create({ queue: 'empty', offset: 5, records: [{}] });
-  const deploy = (source: string) => [GridServiceService.deploy, { bundle: Buffer.from(source) }] as const;
+  const deploy = (source: string) =>
+    [GridServiceService.deploy, DeployRequest.create({ bundle: Buffer.from(source) })] as const;
 
   test.each([
     [unknownQueue, 5, append('nope', '1')],
@@ -87,6 +88,7 @@ describe('gRPC', () => {
     [tooLarge, 3, append('empty', `"${HUGE}"`)],
     [inexact, 3, append('empty', '9007199254740993')],
     [inSeconds, 3, append('empty', '1', 0)],
+    [refusal('INVALID_ARGUMENT', /below 2\^53.*milliseconds/), 3, append('empty', '1', 1.7e18)],
     [refusal('INVALID_VALUE', /record 2 of 2: This is not JSON/), 3, append('empty', '1,2')],
     [refusal('INVALID_VALUE', /not JSON/), 3, append('empty', '')],
     [refusal('INVALID_VALUE', /not UTF-8/), 3, append('text', Buffer.from([0xff]))],
