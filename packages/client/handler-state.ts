@@ -38,7 +38,7 @@ export async function readHandlerState({ catalog, logs }: Cluster, name: string,
   await catalog.catchUp();
   const deployment = knownDeployment(catalog, name);
   if (deployment.kind !== 'handler')
-    throw new DeadheatError('INVALID_ARGUMENT', `${name} is a sink, and has no state.`);
+    throw new DeadheatError('INVALID_ARGUMENT', `${name} is a ${deployment.kind}, and has no state.`);
   const found: StateEntry[] = [];
   for (const [shard, log] of stateLogs(deployment).entries()) {
     if (key !== undefined && partitionOf(key, deployment.shards.length) !== shard) continue;
