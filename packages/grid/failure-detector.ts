@@ -4,10 +4,10 @@ import { sleep } from '../protocol/lifetime.js';
 import { hasStandIn, removeNode } from './membership.js';
 
 const ROUND_MS = 250;
-/** One more round follows these, as a last chance. */
-const RUNNER_ROUNDS = 4;
-/** Clients route around a silent service by themselves, so removing it is only tidying. */
-const SERVICE_ROUNDS = 240;
+/** In rounds. A node whose silence has outlasted the patience gets one more, as a last chance. */
+const RUNNER_PACE = { pingEvery: 1, patience: 4 };
+/** Clients route around a silent service by themselves, so removing it is only tidying, and each ping delays its work. */
+const SERVICE_PACE = { pingEvery: 20, patience: 240 };
 
 type Ping = (node: NodeEntry) => Promise<unknown>;
 
@@ -40,13 +40,17 @@ class Watch {
 
   nextRound(): void {
     this.silentRounds++;
-    if (this.openPings === 0) void this.ask();
+    if (this.openPings === 0 && this.silentRounds % this.pace.pingEvery === 0) void this.ask();
     if (this.overdue && !this.removing && hasStandIn(this.cluster.catalog, this.node)) void this.removeIfStillSilent();
   }
 
-  private get overdue(): boolean {
+  private get pace(): typeof RUNNER_PACE {
     const { service } = this.node;
-    return this.silentRounds > (service === 'handler-runner' || service === 'db-sink' ? RUNNER_ROUNDS : SERVICE_ROUNDS);
+    return service === 'handler-runner' || service === 'db-sink' ? RUNNER_PACE : SERVICE_PACE;
+  }
+
+  private get overdue(): boolean {
+    return this.silentRounds > this.pace.patience;
   }
 
   private async ask(): Promise<void> {

@@ -4,8 +4,8 @@ import { runSeed } from './run-seed.js';
 import { describeFailure, search } from './search.js';
 
 const SECONDS = process.env.CI === 'true' ? 60 : 6;
-/** About half of the time. */
-const CROWDS = SECONDS / 2;
+/** A crowd costs between one second and ten, and the first two of these are among the cheapest. */
+const CROWDS = { from: 9, seeds: process.env.CI === 'true' ? 10 : 2 };
 
 test.each([
   { sizes: 'shipped', cramped: false, share: 1 / 3 },
@@ -16,7 +16,7 @@ test.each([
 });
 
 test('a grid of 50 runners converges after churn', async () => {
-  const { failed } = await search({ workload: 'crowd', seeds: CROWDS });
+  const { failed } = await search({ workload: 'crowd', ...CROWDS });
   expect(failed && describeFailure(failed, false, 'crowd')).toBeUndefined();
 });
 

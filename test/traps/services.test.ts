@@ -65,6 +65,9 @@ for (const [what, placement] of [
     await stage.sim.sleep(1_000);
     const replacement = probes.running.at(-1)!;
     expect(replacement.release).toBe(0);
+    expect(probes.alive.filter(({ epoch }) => epoch > replacement.epoch)).toMatchObject([
+      { release: 1, running: false },
+    ]);
     await upgraded;
     await stage.sim.sleep(100);
 
