@@ -9,6 +9,7 @@ import { grid } from './grid.js';
 import { interfaces } from './interfaces.js';
 import { latency } from './latency.js';
 import { backlogThroughput, liveThroughput } from './throughput.js';
+import { twoPhase } from './two-phase.js';
 
 const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   latency,
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   storage,
   interfaces,
   grid,
+  'two-phase': twoPhase,
 };
 
 const { values, positionals } = parseArgs({

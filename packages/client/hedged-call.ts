@@ -49,11 +49,12 @@ export class HedgedCall {
     const untried = replicas
       .ranked(this.request.log!)
       .filter((one) => !this.inFlight.has(one) && !this.failed.has(one));
-    const [address] = untried;
+    const [address, twin] = untried;
     if (address !== undefined) this.send(address);
     if (address !== undefined && isLongRunning(this.request)) return;
-    if (untried.length > 1) {
-      this.cancelNext = world.after(replicas.hedgeAfterMs(address!, batchBytesOf(this.request)), () => this.advance());
+    if (twin !== undefined) {
+      const afterMs = replicas.hedgeAfterMs(address!, batchBytesOf(this.request)) + replicas.reluctanceMs(twin);
+      this.cancelNext = world.after(afterMs, () => this.advance());
     } else if (this.failed.size > 0 || this.inFlight.size === 0) {
       this.cancelNext = world.after(backoffMs(world, ++this.rounds, 10, 250), () => {
         this.failed.clear();

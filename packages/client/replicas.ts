@@ -6,6 +6,8 @@ import type { Transport, World } from '../protocol/ports.js';
 const HEDGE_MS_MIN = 4;
 const HEDGE_LATENCIES = 3;
 const BYTES_PER_MS = 20_000;
+/** Dialling a dead replica costs CPU just when its twin needs it most. */
+const HEDGE_TO_FAILED_MS = 100;
 const RANKINGS_MAX = 10_000;
 
 /** The addresses that serve a log's backend. It gives the same array for as long as they stay the same. */
@@ -48,6 +50,11 @@ export class Replicas {
     return Math.max(HEDGE_MS_MIN, HEDGE_LATENCIES * (this.latencyMs.get(address) ?? 0)) + requestBytes / BYTES_PER_MS;
   }
 
+  /** How much longer to wait before hedging to this one. */
+  reluctanceMs(address: string): number {
+    return this.failures.has(address) ? HEDGE_TO_FAILED_MS : 0;
+  }
+
   /** One slow answer counts for little, or a single stall would delay the hedges after it. */
   measured(address: string, tookMs: number): void {
     const average = this.latencyMs.get(address) ?? 0;
@@ -70,7 +77,7 @@ export class Replicas {
       );
       if (result?.$case !== 'failure') return;
       this.failures.set(address, `backend ${log.backend}: ${result.value.message}`);
-      await sleep(this.world, backoffMs(this.world, tries, 20, 500), this.lifetime);
+      await sleep(this.world, backoffMs(this.world, tries, 100, 500), this.lifetime);
     }
   }
 }
