@@ -1,4 +1,4 @@
-import { type DeploymentEntry, holdNameOf, stateLogs } from '../client/catalog-entries.js';
+import { type DeploymentEntry, holdNameOf, partitionLogs, stateLogs } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
 import { entryKeyOf } from '../client/handler-state.js';
 import type { Logs } from '../client/logs.js';
@@ -40,6 +40,7 @@ export class Host {
   /** Does all that can fail or take long while the old code still runs, so that the change-over is one empty step. */
   async prepare(shards: readonly number[]): Promise<void> {
     const { cluster, definition, deployment, database } = this.plan;
+    for (const shard of shards) this.dialInputs(shard);
     if (definition.kind === 'sink') {
       for (const name of new Set(shards.map((shard) => deployment.shards[shard]!)))
         await setUpSink(database(name), definition, deployment);
@@ -87,6 +88,13 @@ export class Host {
 
   async stop(): Promise<void> {
     await Promise.all([...this.replicas].map(([shard, replica]) => this.stopReplica(shard, replica)));
+  }
+
+  /** So that the first step doesn't wait for a connection. A failure will be met again by that step. */
+  private dialInputs(shard: number): void {
+    const { cluster, deployment } = this.plan;
+    const queues = deployment.inputs.flatMap((name) => cluster.catalog.get('queue', name) ?? []);
+    for (const queue of queues) cluster.logs.call(partitionLogs(queue)[shard]!, 'describe', {}).catch(() => {});
   }
 
   private replicaOf(shard: number): Replica {
