@@ -54,7 +54,7 @@ export async function alterQueue(
 
 function partitionsAreFixed({ name, backends }: QueueEntry): DeadheatError {
   const reason = "Keys would move to other partitions, away from their earlier records and their handlers' state.";
-  const remedy = 'Make a new queue, and copy the records over with a handler.';
+  const remedy = 'Make a new queue, and copy the records with `deadheat consume OLD | deadheat produce NEW --records`.';
   return new DeadheatError(
     'INVALID_ARGUMENT',
     `Queue ${name} keeps its ${plural(backends.length, 'partition')}. ${reason} ${remedy}`,
@@ -88,8 +88,10 @@ async function refuseIfDestructive({ logs }: Cluster, queue: QueueEntry, propose
       `${plural(total('vanishingKeyCount'), 'key')} would vanish altogether: ${named.map((key) => JSON.stringify(key)).join(', ')}${more}.`,
     );
     lines.push('To keep the last record of every key, use compaction without a retention (--cleanup compact).');
-  } else {
-    lines.push(counted ? 'No key would vanish.' : 'The keys are too many to tell which would vanish.');
+  } else if (!counted) {
+    lines.push('The keys are too many to tell which would vanish.');
+  } else if (surveys.some(({ keys }) => keys! > 0)) {
+    lines.push('No key would vanish.');
   }
   throw new DeadheatError(
     'CONFIRMATION_NEEDED',
