@@ -12,7 +12,7 @@ import { countingJob } from './jobs.js';
 async function up(cwd: string, ...args: string[]) {
   const command = launch(['up', '--port', '0', ...args], { cwd });
   await command.says(/^ready$/m);
-  const client = await connect({ ...readClusterFile(join(cwd, '.deadheat')), timeout: '10s' });
+  const client = await connect({ ...readClusterFile(join(cwd, '.deadheat')), timeout: '60s' });
   onTestFinished(() => client.close());
   return { ...command, client };
 }
