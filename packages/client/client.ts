@@ -1,3 +1,4 @@
+import { DeadheatError } from '../protocol/errors.js';
 import {
   type ActivationRequest,
   type CallRequest,
@@ -64,6 +65,13 @@ export interface Versioned<T> {
 type Named = { readonly name: string } | string;
 
 const nameOf = (named: Named): string => (typeof named === 'string' ? named : named.name);
+const keyIn = ({ idempotencyKey }: WriteOptions): string | undefined => {
+  if (idempotencyKey !== '') return idempotencyKey;
+  throw new DeadheatError(
+    'INVALID_ARGUMENT',
+    'The idempotency key is empty, so it would make no retry safe. Use a UUID.',
+  );
+};
 const activationOf = (subject: Named | { all: true }): ActivationRequest =>
   typeof subject === 'object' && 'all' in subject
     ? { name: '', all: subject.all }
@@ -102,7 +110,8 @@ export class Client {
    * partition, and they share batches. One invalid record refuses the whole call. OUTCOME_UNKNOWN means that the records
    * may be stored: only with an idempotency key is it safe to call again. Calls with a key keep no order among themselves.
    */
-  async append<T>(queue: QueueRef<T>, records: Records<T>, { idempotencyKey }: WriteOptions = {}): Promise<Position[]> {
+  async append<T>(queue: QueueRef<T>, records: Records<T>, options: WriteOptions = {}): Promise<Position[]> {
+    const idempotencyKey = keyIn(options);
     const name = nameOf(queue);
     const send = (format: QueueFormat, own: Records<T>): Promise<Position[]> =>
       this.#producer.append(format, this.#encode(format, own), idempotencyKey);
@@ -124,7 +133,7 @@ export class Client {
   async pushAt<T>(queue: QueueRef<T>, at: Position, records: Records<T>, options: WriteOptions = {}): Promise<Pushed> {
     const [position, captured] = [{ ...at }, capture(queue, records)];
     const format = await this.#formatOf(queue);
-    return pushAt(this.#cluster.logs, format, position, this.#encode(format, captured), options.idempotencyKey);
+    return pushAt(this.#cluster.logs, format, position, this.#encode(format, captured), keyIn(options));
   }
 
   /** Committed records, in order within each partition. */
@@ -220,7 +229,7 @@ export class Client {
     value: unknown,
     options: WriteOptions = {},
   ): Promise<CompareAndSwapResponse> {
-    const idempotencyKey = options.idempotencyKey ?? '';
+    const idempotencyKey = keyIn(options) ?? '';
     return swapRegister(this.#cluster.logs, {
       key,
       expectedVersion,

@@ -45,7 +45,9 @@ export class ServiceCaller {
       throw new DeadheatError('INVALID_ARGUMENT', `${name} is a ${deployment.kind}, and has no methods.`);
     if (isActive(catalog, deployment)) return deployment;
     const remedy =
-      deployment.phase === 'running' ? 'paused. Start it with `deadheat resume`.' : 'undeployed. Deploy it again.';
+      deployment.phase === 'running'
+        ? `paused. Start it with \`deadheat resume ${deployment.paused ? name : '--all'}\`.`
+        : 'undeployed. Deploy it again.';
     throw new DeadheatError('NOT_RUNNING', `Service ${name} is ${remedy}`);
   }
 

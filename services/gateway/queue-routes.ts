@@ -21,7 +21,7 @@ const record = z.strictObject({
 const body = z.strictObject({ records: z.array(record) });
 const partition = z.object({ queue: z.string(), partition: wholeNumber });
 export const idempotencyKey = z.object({
-  'idempotency-key': z.string().optional().describe('Makes a retry safe for 24 hours.'),
+  'idempotency-key': z.string().min(1).optional().describe('Makes a retry safe for 24 hours.'),
 });
 
 export function addQueueRoutes(app: FastifyInstance, { cluster, producer, node }: HttpSurroundings): void {

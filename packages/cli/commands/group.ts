@@ -76,5 +76,8 @@ async function queueOf(client: Client, group: string): Promise<string> {
       'INVALID_ARGUMENT',
       `Group ${group} reads ${queues.join(' and ')}. Say which with --queue.`,
     );
-  throw new DeadheatError('NOT_FOUND', `There is no group ${JSON.stringify(group)}. See \`deadheat group list\`.`);
+  throw new DeadheatError(
+    'NOT_FOUND',
+    `There is no group ${JSON.stringify(group)}. See \`deadheat group list\`, or add --queue to seek a new one.`,
+  );
 }

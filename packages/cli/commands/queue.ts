@@ -52,7 +52,10 @@ function describePass(
   const removed = `${plural(removedRecords, 'record')} (${formatBytes(removedBytes)})`;
   const lines = [`Removed ${removed} from queue ${name}, which has ${left.toLocaleString('en')} left`];
   if (heldBy.length > 0) lines.push(`Held back by ${heldBy.join(', ')}`);
-  else if (removedRecords === 0) lines.push('The cleaner also runs by itself, and may have been there first.');
+  else if (removedRecords === 0)
+    lines.push(
+      'Only closed segments are cleaned (see `deadheat queue describe`), and the cleaner may have been there first.',
+    );
   return lines.join('\n');
 }
 
