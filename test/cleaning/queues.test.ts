@@ -82,7 +82,7 @@ describe('the cleaner', () => {
 
     const { stdout } = await run('queue clean asked');
     expect(stdout).toMatch(/^Removed 10 records \([\d.]+ B\) from queue asked, which has 100 left\n$/);
-    expect((await run('queue clean asked')).stdout).toContain('also runs by itself');
+    expect((await run('queue clean asked')).stdout).toContain('Only closed segments are cleaned');
   });
 
   test('keeps a queue near its retention size', async () => {

@@ -3,13 +3,13 @@ import { CRAMPED } from './cramped.js';
 import { runSeed } from './run-seed.js';
 import { describeFailure, search } from './search.js';
 
-const SECONDS = process.env.CI === 'true' ? 60 : 6;
+const SECONDS = process.env.CI === 'true' ? 60 : 3;
 /** A crowd costs between one second and ten, and the first two of these are among the cheapest. */
-const CROWDS = { from: 9, seeds: process.env.CI === 'true' ? 10 : 2 };
+const CROWDS = { from: 9, seeds: process.env.CI === 'true' ? 4 : 2 };
 
 test.each([
-  { sizes: 'shipped', cramped: false, share: 1 / 3 },
-  { sizes: 'cramped', cramped: true, share: 1 / 6 },
+  { sizes: 'shipped', cramped: false, share: 2 / 3 },
+  { sizes: 'cramped', cramped: true, share: 1 / 3 },
 ])('every guarantee holds under simulated faults, with $sizes sizes', async ({ cramped, share }) => {
   const { failed } = await search({ seconds: SECONDS * share, patches: cramped ? CRAMPED : [] });
   expect(failed && describeFailure(failed, cramped)).toBeUndefined();

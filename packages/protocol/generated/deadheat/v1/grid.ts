@@ -62,7 +62,7 @@ export interface CallRequest {
   arguments: string;
   /** 30,000 by default. */
   timeoutMs: number;
-  /** Calls with the same key go to the same instance for as long as it lives. Without one they take turns. */
+  /** Calls with the same key go to the same instance until instances come or go. Without one they take turns. */
   stickyKey: string;
   /** Lets it be sent again when its instance dies or freezes before answering. */
   idempotent: boolean;
