@@ -96,7 +96,7 @@ export class Mirror {
   private async follow(logs: Logs): Promise<void> {
     for (let cursor: Cursor | undefined, failures = 0; !logs.lifetime.ended; ) {
       try {
-        const update = cursor ? await this.readOn(logs, cursor) : await loadRegister(logs, this.log, asText);
+        const update = cursor ? await this.readOn(logs, cursor) : await this.reload(logs);
         this.failure = undefined;
         if (update.cursor.offset > this.version) this.apply(update, cursor === undefined);
         [cursor, failures] = [update.cursor, 0];
@@ -112,14 +112,27 @@ export class Mirror {
     }
   }
 
+  private reload(logs: Logs): Promise<RegisterUpdate<string>> {
+    return loadRegister(logs, this.log, asText, (frame) => {
+      this.recognise(frame);
+      return frame.batch;
+    });
+  }
+
+  /** Whether the frame is its own swap, which has then won, whatever became of the reply. */
+  private recognise({ token }: Frame): boolean {
+    const { attempt } = this;
+    const own = attempt?.token.writer === token!.writer && attempt.token.sequence === token!.sequence;
+    if (own) attempt.won = true;
+    return own;
+  }
+
   private readOn(logs: Logs, cursor: Cursor): Promise<RegisterUpdate<string>> {
     const batchOf = (frame: Frame): Buffer | undefined => {
       if (frame.end <= this.version) return undefined;
-      const { attempt } = this;
-      const own = attempt?.token.writer === frame.token!.writer && attempt.token.sequence === frame.token!.sequence;
-      if (own) attempt.won = true;
-      else if (frame.batch.length === 0) throw OMITTED_BUT_NEEDED;
-      return own ? attempt.batch : frame.batch;
+      if (this.recognise(frame)) return this.attempt!.batch;
+      if (frame.batch.length === 0) throw OMITTED_BUT_NEEDED;
+      return frame.batch;
     };
     return readRegister(logs, this.log, cursor, {
       waitMs: FOLLOW_WAIT_MS,

@@ -67,10 +67,11 @@ export async function loadRegister<Entry>(
   logs: Logs,
   log: LogRef,
   entryAt: RegisterReading<Entry>['entryAt'],
+  batchOf?: RegisterReading<Entry>['batchOf'],
 ): Promise<RegisterUpdate<Entry>> {
   for (;;) {
     try {
-      const update = await readRegister(logs, log, undefined, { entryAt });
+      const update = await readRegister(logs, log, undefined, { entryAt, batchOf });
       for (const [key, entry] of update.changes) if (entry === null) update.changes.delete(key);
       return update;
     } catch (error) {
