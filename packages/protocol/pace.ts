@@ -9,6 +9,8 @@ export class Pace {
     private readonly world: World,
     private readonly sliceMs: number,
     private readonly lifetime?: Lifetime,
+    /** How long to pause after a slice. With 0, only pending I/O gets a turn. */
+    private readonly restMs: () => number = () => 0,
   ) {
     this.sliceEndsAt = world.elapsed() + sliceMs;
   }
@@ -20,7 +22,7 @@ export class Pace {
   async breathe(): Promise<void> {
     this.lifetime?.throwIfEnded();
     if (!this.spent) return;
-    await sleep(this.world, 0);
+    await sleep(this.world, this.restMs());
     this.sliceEndsAt = this.world.elapsed() + this.sliceMs;
   }
 }

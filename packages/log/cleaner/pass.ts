@@ -1,12 +1,11 @@
 import type { Cleaned } from '../../protocol/generated/deadheat/v1/log.js';
 import type { Lifetime } from '../../protocol/lifetime.js';
-import { Pace } from '../../protocol/pace.js';
 import { type Head, liveHead, slowestHold } from '../head.js';
 import type { Log } from '../log.js';
 import { compact, compactionIsDue } from './compaction.js';
 import { purge } from './purge.js';
 import { applyRetention, retentionMayBeDue } from './retention.js';
-import { SLICE_MS } from './scan.js';
+import { paceBeside } from './scan.js';
 import type { Pass } from './sweep.js';
 
 export function needsCleaning(head: Head, now: number): boolean {
@@ -28,7 +27,7 @@ export async function runPass(log: Log, lifetime: Lifetime, forced: boolean): Pr
   if (found?.deleted && !forced) return purge(log).then(() => removed);
 
   const now = Math.max(log.world.now(), liveHead(found).time);
-  const pass: Pass = { log, pace: new Pace(log.world, SLICE_MS, lifetime), now, removed };
+  const pass: Pass = { log, pace: paceBeside(log, lifetime), now, removed };
   const head = (): Head => liveHead(log.head);
   if (activeHasAged(head(), now)) await closeActiveSegment(log);
   if (retentionMayBeDue(head())) await applyRetention(pass, head());

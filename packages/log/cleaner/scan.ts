@@ -1,14 +1,27 @@
 import { Batch } from '../../protocol/batch.js';
 import type { Frame } from '../../protocol/generated/deadheat/v1/log.js';
-import type { Pace } from '../../protocol/pace.js';
+import type { Lifetime } from '../../protocol/lifetime.js';
+import { Pace } from '../../protocol/pace.js';
 import { liveHead } from '../head.js';
 import type { Log } from '../log.js';
 
 export const CHUNK_BYTES = 192 * 1_024;
 const FIRST_CHUNK_BYTES = 4_096;
-const RUN_RECORDS_MAX = 512;
+const RUN_RECORDS_MAX = 256;
 /** Cleaning holds the event loop no longer than this, so that writers hardly notice it. */
-export const SLICE_MS = 0.25;
+const SLICE_MS = 0.25;
+const REST_MS = 1;
+const HEAVY_OFFSETS_PER_MS = 20;
+
+/** Rests between slices for the sake of light writers' latency. Beside heavy writers, it must keep up instead. */
+export function paceBeside(log: Log, lifetime: Lifetime): Pace {
+  const { world } = log;
+  const [startedAt, end] = [world.elapsed(), log.head?.end ?? 0];
+  return new Pace(world, SLICE_MS, lifetime, () => {
+    const written = (log.head?.end ?? end) - end;
+    return written > 0 && written < HEAVY_OFFSETS_PER_MS * (world.elapsed() - startedAt) ? REST_MS : 0;
+  });
+}
 
 /** Neighbouring records of one batch and one segment: the indexes from `first` up to `stop`. */
 export interface Run {

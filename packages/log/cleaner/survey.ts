@@ -1,18 +1,17 @@
 import { type Policy, Survey, type Survey_Tombstone as Tombstone } from '../../protocol/generated/deadheat/v1/log.js';
 import type { Lifetime } from '../../protocol/lifetime.js';
-import { Pace } from '../../protocol/pace.js';
 import { type Head, liveHead } from '../head.js';
 import type { Log } from '../log.js';
 import { LastOffsets } from './last-offsets.js';
 import { startAfterRetention } from './retention.js';
-import { newestTimestampIn, offsetIn, type Run, SLICE_MS, scan } from './scan.js';
+import { newestTimestampIn, offsetIn, paceBeside, type Run, scan } from './scan.js';
 
 const LISTED_MAX = 100;
 
 /** Reads a whole log to describe it, and to say what a proposed policy would remove. */
 export async function survey(log: Log, proposed: Policy | undefined, lifetime: Lifetime): Promise<Survey> {
   const stored = liveHead((await log.load()).head);
-  const reading = { log, pace: new Pace(log.world, SLICE_MS, lifetime), now: Math.max(log.world.now(), stored.time) };
+  const reading = { log, pace: paceBeside(log, lifetime), now: Math.max(log.world.now(), stored.time) };
   // The active segment closes before long, so a warning must count it too.
   const allClosed = { ...stored, active: { ...stored.active, start: stored.end } };
   const newStart = proposed ? await startAfterRetention(reading, allClosed, proposed, Infinity) : stored.start;
