@@ -2,6 +2,7 @@ import { type DeploymentEntry, holdNameOf, partitionLogs, stateLogs } from '../c
 import type { Cluster } from '../client/cluster.js';
 import { releaseHold } from '../client/holds.js';
 import { StepRegister } from '../engine/step-register.js';
+import { hasCode } from '../protocol/errors.js';
 import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
 import { Lifetime } from '../protocol/lifetime.js';
 
@@ -31,6 +32,9 @@ export async function seal(cluster: Cluster, log: LogRef, generation: number): P
   const lifetime = new Lifetime(cluster.lifetime);
   try {
     await new StepRegister(cluster.logs.within(lifetime), log).seal(generation);
+  } catch (error) {
+    // Someone has purged it meanwhile, and a deleted register takes no more steps either.
+    if (!hasCode(error, 'LOG_DELETED')) throw error;
   } finally {
     lifetime.end();
   }
