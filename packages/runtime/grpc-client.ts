@@ -1,9 +1,11 @@
 import { Client, connectivityState, credentials, Metadata, type MethodDefinition } from '@grpc/grpc-js';
 import type { Lifetime } from '../protocol/lifetime.js';
 import { fromStatus, GRPC_OPTIONS } from './grpc-common.js';
+import { TlsCredentials } from './tls-client.js';
+import type { TlsSettings } from './tls-settings.js';
 
-export function dial(address: string): Client {
-  return new Client(address, credentials.createInsecure(), {
+export function dial(address: string, tls?: TlsSettings): Client {
+  return new Client(address, tls ? new TlsCredentials(address, tls) : credentials.createInsecure(), {
     ...GRPC_OPTIONS,
     // Retries are ours. A shared connection would also pass its back-off on to the next client.
     'grpc.enable_retries': 0,
@@ -25,7 +27,10 @@ export function bearer(token: string): Metadata {
 export class UnaryCaller {
   private readonly clients = new Map<string, { client: Client; calls: number }>();
 
-  constructor(private readonly token: string) {}
+  constructor(
+    private readonly token: string,
+    private readonly tls?: TlsSettings,
+  ) {}
 
   /** A call made when this is false would fail without showing that it was never sent. */
   connected(address: string, timeoutMs: number): Promise<boolean> {
@@ -81,7 +86,7 @@ export class UnaryCaller {
   }
 
   private lineTo(address: string): { client: Client; calls: number } {
-    if (!this.clients.has(address)) this.clients.set(address, { client: dial(address), calls: 0 });
+    if (!this.clients.has(address)) this.clients.set(address, { client: dial(address, this.tls), calls: 0 });
     return this.clients.get(address)!;
   }
 

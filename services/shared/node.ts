@@ -23,6 +23,8 @@ import { unary } from '../../packages/runtime/grpc-methods.js';
 import { GrpcServer } from '../../packages/runtime/grpc-server.js';
 import { tuneGarbageCollector } from '../../packages/runtime/heap.js';
 import { createLogger, type Logger } from '../../packages/runtime/logger.js';
+import { ServerTls } from '../../packages/runtime/tls-server.js';
+import type { TlsSettings } from '../../packages/runtime/tls-settings.js';
 import { realWorld } from '../../packages/runtime/world.js';
 import { openMetricsPort } from './telemetry/metrics-port.js';
 import { processSamples, reportSamples, threadSamples } from './telemetry/node-samples.js';
@@ -42,6 +44,7 @@ export interface NodeConfig {
   /** Where it serves its own metrics and health over HTTP, if anywhere. */
   readonly metricsPort?: number;
   readonly token: string;
+  readonly tls?: TlsSettings;
   readonly root: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
   readonly store: { readonly backend: string; readonly url: string } | undefined;
@@ -57,6 +60,7 @@ type Meter = () => Promise<Sample[]> | Sample[];
 export class Node {
   readonly server: GrpcServer;
   readonly logger: Logger;
+  readonly tls: ServerTls | undefined;
   address = '';
   /** A node that runs services replaces it. */
   invoke = async (_request: InvokeRequest): Promise<InvokeResponse> => ({ absent: true });
@@ -84,6 +88,7 @@ export class Node {
 
   constructor(readonly config: NodeConfig) {
     this.logger = createLogger(config);
+    this.tls = config.tls && new ServerTls(config.tls, this.logger);
     this.server = new GrpcServer(config.token);
     const { serving } = this.server;
     this.server.add(NodeServiceService, {
