@@ -5,7 +5,7 @@ COPY package.json package-lock.json ./
 # `prepare` would compile sources that are not here yet. Native code comes in prebuilt packages.
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
-COPY scripts/build-console.js scripts/
+COPY scripts scripts
 COPY packages packages
 COPY services services
 COPY examples examples

@@ -1,6 +1,6 @@
 // Bundles the console into the flat folder that the gateway serves.
-import { readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { writeLicences } from './licences.js';
 
 const outdir = 'dist/console';
 const { metafile } = await build({
@@ -15,10 +15,4 @@ const { metafile } = await build({
   metafile: true,
   logLevel: 'warning',
 });
-
-// The libraries and fonts ship inside the bundle, so their licences must ship beside it.
-const folders = Object.keys(metafile.inputs).flatMap((file) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []);
-const licences = [...new Set(folders)]
-  .sort()
-  .map((folder) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(`${folder}/LICENSE`, 'utf8')}`);
-writeFileSync(`${outdir}/licences.txt`, licences.join(`\n${'-'.repeat(80)}\n\n`));
+writeLicences(`${outdir}/licences.txt`, metafile);

@@ -10,7 +10,7 @@ const LOAD_MS_MAX = 30_000;
 
 /** With a node's configuration, what the module prints goes to that node's log. */
 export function startInspector(config?: NodeConfig): Thread<InspectorMethods> {
-  return new Thread(new URL('./inspector-main.js', import.meta.url), config);
+  return new Thread('inspector-main', config);
 }
 
 /** Uses the thread up, since a module's top level may leave anything behind. */

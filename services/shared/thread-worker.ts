@@ -24,7 +24,7 @@ type Report = Awaited<ReturnType<Worker['report']>>;
 export type NodeMethods = { stateOf: Agent['stateOf'] };
 
 export function startWorkerThread(config: NodeConfig, own: NodeMethods): Thread<WorkerMethods> {
-  return new Thread(new URL('./worker-main.js', import.meta.url), config, own);
+  return new Thread('worker-main', config, own);
 }
 
 /** A worker thread, with a watchdog for code that never gives its event loop back. */

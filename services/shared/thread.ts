@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import { type Failure, fromFailure } from '../../packages/protocol/errors.js';
+import { packageFile } from '../../packages/runtime/package-files.js';
 import { Channel, type Methods } from './channel.js';
 import { describeThrown } from './users-stack.js';
 
@@ -10,13 +11,13 @@ export class Thread<Api extends Methods> extends Channel<Api> {
   private readonly worker: Worker;
   private end!: (cause: string) => void;
 
-  constructor(entry: URL, workerData?: unknown, own: Methods = {}) {
+  constructor(entry: 'worker-main' | 'inspector-main', workerData?: unknown, own: Methods = {}) {
     // Users' code has no need of the node's secrets, and must not log them by accident.
     const env = Object.fromEntries(
       Object.entries(process.env).filter(([name]) => !/^DEADHEAT_(TOKEN|STORE|DATABASES)/.test(name)),
     );
     const heapMb = Number(process.env.DEADHEAT_WORKER_HEAP_MB);
-    const worker = new Worker(entry, {
+    const worker = new Worker(packageFile(`dist/services/shared/${entry}.js`), {
       workerData,
       env,
       resourceLimits: heapMb > 0 ? { maxOldGenerationSizeMb: heapMb } : {},

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { LOOPBACK } from '../../runtime/address.js';
+import { packageFile } from '../../runtime/package-files.js';
 import { choosePorts } from '../local/ports.js';
 
 export interface ThrowawayDatabase {
@@ -14,7 +15,7 @@ export interface ThrowawayDatabase {
 export async function startPglite(privateFolder: string): Promise<ThrowawayDatabase> {
   const port = process.platform === 'win32' ? (await choosePorts(['port'], {}, {})).port : undefined;
   const workerData = port ? { host: LOOPBACK, port } : { path: join(privateFolder, '.s.PGSQL.5432') };
-  const thread = new Worker(new URL('./pglite-main.js', import.meta.url), { workerData });
+  const thread = new Worker(packageFile('dist/packages/cli/demo/pglite-main.js'), { workerData });
   const host = port ? `${LOOPBACK}:${port}` : `${encodeURIComponent(privateFolder)}:5432`;
   return {
     url: `postgres://postgres@${host}/postgres?sslmode=disable`,
