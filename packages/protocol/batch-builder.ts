@@ -9,12 +9,12 @@ import {
   HAS_LATENESS,
   type Headers,
   NO_HEADERS,
-  NO_KEY,
-  NULL_VALUE,
 } from './batch.js';
+import { Column } from './batch-column.js';
 import { LIMITS } from './limits.js';
 
-const COMMA = 0x2c;
+/** As the length of a key or value, it is written as all ones. */
+const ABSENT = -1;
 /** The most that the fixed-width columns and the comma take for one record. */
 const RECORD_OVERHEAD_BYTES = 19;
 
@@ -55,81 +55,74 @@ interface Shape {
 export class BatchBuilder {
   /** An upper bound on the encoded size, but for lateness. */
   bytes: number = AT.body;
-  private readonly records: PackedRecord[] = [];
-  /** Absent while all are 0. */
+  private readonly timestamps: number[] = [];
+  private readonly keyLengths: number[] = [];
+  private readonly valueLengths: number[] = [];
+  /** These two are absent while all are 0. */
+  private headerLengths: number[] | undefined;
   private lateness: number[] | undefined;
+  private readonly keys = new Column();
+  private readonly values = new Column();
+  private readonly headers = new Column();
+  private hasNull = false;
 
   /** `json` is the caller's word that every value is one whole JSON text. */
   constructor(readonly json: boolean) {}
 
   get count(): number {
-    return this.records.length;
+    return this.timestamps.length;
   }
 
   fits(record: PackedRecord): boolean {
     return this.count < LIMITS.batchRecords && this.bytes + record.bytes + RECORD_OVERHEAD_BYTES <= LIMITS.batchBytes;
   }
 
-  add(record: PackedRecord, lateness = 0): void {
-    if (lateness > 0) this.lateness ??= this.records.map(() => 0);
+  add({ key, value, timestamp, headers, keyBytes, valueBytes, bytes }: PackedRecord, lateness = 0): void {
+    const headerBytes = bytes - keyBytes - valueBytes;
+    if (headerBytes > 0) this.headerLengths ??= this.timestamps.map(() => 0);
+    if (lateness > 0) this.lateness ??= this.timestamps.map(() => 0);
+    this.headerLengths?.push(headerBytes);
     this.lateness?.push(lateness);
-    this.records.push(record);
-    this.bytes += record.bytes + RECORD_OVERHEAD_BYTES;
+    this.timestamps.push(timestamp);
+    this.keyLengths.push(key === null ? ABSENT : keyBytes);
+    this.valueLengths.push(value === null ? ABSENT : valueBytes);
+
+    if (key !== null) this.keys.addText(key, keyBytes);
+    if (typeof value === 'string') this.values.addText(value, valueBytes);
+    else if (value !== null) this.values.addBytes(value);
+    else this.hasNull = true;
+    this.values.addText(',', 1);
+    if (headerBytes > 0) this.headers.addText(headers, headerBytes);
+    this.bytes += bytes + RECORD_OVERHEAD_BYTES;
   }
 
   finish({ span = Math.max(1, this.count), offsets, watermark = -Infinity }: Shape = {}): Buffer {
-    const { records, count, lateness } = this;
-    let flags = (this.json ? ALL_JSON : 0) | (lateness ? HAS_LATENESS : 0);
-    let [contentBytes, allText, newest] = [0, true, -Infinity];
-    for (const record of records) {
-      contentBytes += record.bytes + 1;
-      if (record.headers !== '') flags |= HAS_HEADERS;
-      if (record.value === null) flags &= ~ALL_JSON;
-      if (typeof record.value !== 'string') allText = false;
-      if (record.timestamp > newest) newest = record.timestamp;
-    }
+    const { count, timestamps, keyLengths, valueLengths, headerLengths, lateness, keys, values, headers } = this;
+    const flags =
+      (this.json && !this.hasNull ? ALL_JSON : 0) | (headerLengths ? HAS_HEADERS : 0) | (lateness ? HAS_LATENESS : 0);
     const columns = columnsOf(count, span, flags);
-    const bytes = Buffer.allocUnsafe(columns.keys + contentBytes + (lateness ? 8 * count : 0));
+    const latenessAt = columns.keys + keys.bytes + values.bytes + headers.bytes;
+    const bytes = Buffer.allocUnsafe(latenessAt + (lateness ? 8 * count : 0));
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    let newest = -Infinity;
+    for (let index = 0; index < count; index++) {
+      if (timestamps[index]! > newest) newest = timestamps[index]!;
+      view.setFloat64(AT.body + 8 * index, timestamps[index]!, true);
+      view.setUint16(columns.keyLengths + 2 * index, keyLengths[index]!, true);
+      view.setUint32(columns.valueLengths + 4 * index, valueLengths[index]!, true);
+      if (columns.offsets !== undefined) view.setUint16(columns.offsets + 2 * index, offsets![index]!, true);
+      if (headerLengths) view.setUint32(columns.headerLengths! + 4 * index, headerLengths[index]!, true);
+      if (lateness) view.setFloat64(latenessAt + 8 * index, lateness[index]!, true);
+    }
+    headers.copyTo(bytes, values.copyTo(bytes, keys.copyTo(bytes, columns.keys)));
     bytes[AT.format] = BATCH_FORMAT;
     bytes[AT.flags] = flags;
     view.setUint32(AT.count, count, true);
     view.setUint32(AT.span, span, true);
     view.setFloat64(AT.newest, newest, true);
     view.setFloat64(AT.watermark, watermark, true);
-
-    let [keys, values, headers] = ['', '', ''];
-    for (let index = 0; index < count; index++) {
-      const record = records[index]!;
-      view.setFloat64(AT.body + 8 * index, record.timestamp, true);
-      view.setUint16(columns.keyLengths + 2 * index, record.key === null ? NO_KEY : record.keyBytes, true);
-      view.setUint32(columns.valueLengths + 4 * index, record.value === null ? NULL_VALUE : record.valueBytes, true);
-      if (columns.offsets !== undefined) view.setUint16(columns.offsets + 2 * index, offsets![index]!, true);
-      if (columns.headerLengths !== undefined) {
-        view.setUint32(columns.headerLengths + 4 * index, record.bytes - record.keyBytes - record.valueBytes, true);
-        headers += record.headers;
-      }
-      keys += record.key ?? '';
-      if (allText) values += `${record.value},`;
-    }
-    let at = columns.keys + bytes.write(keys, columns.keys);
-    at = allText ? at + bytes.write(values, at) : this.writeValues(bytes, at);
-    if (headers !== '') bytes.write(headers, at);
-    for (let index = 0; lateness && index < count; index++)
-      view.setFloat64(bytes.length - 8 * (count - index), lateness[index]!, true);
     view.setUint32(AT.checksum, crc32(bytes.subarray(AT.flags)), true);
     return bytes;
-  }
-
-  private writeValues(bytes: Buffer, start: number): number {
-    let at = start;
-    for (const { value, valueBytes } of this.records) {
-      if (typeof value === 'string') bytes.write(value, at);
-      else if (value !== null) bytes.set(value, at);
-      at += valueBytes;
-      bytes[at++] = COMMA;
-    }
-    return at;
   }
 }
 

@@ -29,8 +29,8 @@ export const BATCH_FORMAT = 1;
 export const ALL_JSON = 1;
 export const HAS_HEADERS = 2;
 export const HAS_LATENESS = 4;
-export const NO_KEY = 0xffff;
-export const NULL_VALUE = 0xffffffff;
+const NO_KEY = 0xffff;
+const NULL_VALUE = 0xffffffff;
 
 export type Headers = Readonly<Record<string, string>>;
 export const NO_HEADERS: Headers = Object.freeze({});
