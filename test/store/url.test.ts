@@ -18,7 +18,11 @@ test.for([
   'postgres://app:1/secret@db/app',
   'etcd://a',
   'etcd://a:2379,',
-  'etcd://root:secret@a:2379',
+  'etcd://secret@a:2379',
+  'etcd://root:1/secret@a:2379',
+  'etcd://a:2379?cacert=ca.pem',
+  'etcds://a:2379?cert=own.pem',
+  'etcds://a:2379?ca=ca.pem',
   'etcd://a:2379/with:colon',
   'etcd://a:2379?compact=false',
 ])('"%s" is refused with the accepted forms, and is not quoted', (url) => {
@@ -32,6 +36,16 @@ test('an etcd URL gives endpoints, a prefix and whether to compact', () => {
     endpoints: ['a:1', 'b:2'],
     prefix: 'x/y',
     compacts: false,
+  });
+});
+
+test('an etcd URL gives its user and its TLS files', () => {
+  expect(parseEtcdUrl('etcds://me:p%2Fw@d@a:1,b:2/x?cacert=/ca&compact=off&cert=/c&key=/k')).toEqual({
+    endpoints: ['a:1', 'b:2'],
+    prefix: 'x',
+    compacts: false,
+    user: { name: 'me', password: 'p/w@d' },
+    tls: { ca: '/ca', cert: '/c', key: '/k' },
   });
 });
 

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Etcd3, IKeyValue, IRangeRequest, IRequestOp, ITxnResponse } from 'etcd3';
 import { type DeadheatError, messageOf } from '../../protocol/errors.js';
+import { HUNG_UP } from '../../runtime/tls-failures.js';
 import { ChangeFeed } from '../change-feed.js';
 import { READ_BLOBS_MAX, type StoreOptions, storeFull, storeUnavailable, takeWithin } from '../driver.js';
 import type { BlobQuery, CellSnapshot, ChangeListener, Commit, ListedCell, Store } from '../store.js';
@@ -10,6 +11,14 @@ import { cellOf, Keys, numberOf } from './keys.js';
 import { type Deadline, Members } from './members.js';
 import { EtcdSubscription } from './subscription.js';
 import { decodeStamp, encodeStamp, isAtVersion } from './version-stamp.js';
+
+const REMEDIES: readonly [RegExp, string][] = [
+  [/authentication failed|user name is empty/, 'Check the user and the password in the URL.'],
+  [/permission denied/, "Grant the user's role readwrite on the URL's prefix."],
+  [/alert|certificate required/, "Give a certificate from a CA that etcd trusts, in the URL's cert and key."],
+  [/TLS/, "Check etcd's certificate, and the URL."],
+  [HUNG_UP, 'If etcd speaks TLS, use etcds://, with cert and key if it asks for them.'],
+];
 
 export async function openEtcdStore(url: string, options: StoreOptions): Promise<Store> {
   const store = new EtcdStore(url, options);
@@ -33,11 +42,11 @@ class EtcdStore implements Store {
     private readonly url: string,
     { namespace, onProblem }: StoreOptions,
   ) {
-    const { endpoints, prefix, compacts } = parseEtcdUrl(url)!;
-    this.keys = new Keys(prefix, namespace);
+    const address = parseEtcdUrl(url)!;
+    this.keys = new Keys(address.prefix, namespace);
     const versionKeys = this.keys.ofCells('version', '', '');
-    this.members = new Members(endpoints, versionKeys.key);
-    this.compactor = compacts ? new HistoryCompactor(this.members, onProblem) : undefined;
+    this.members = new Members(address, versionKeys.key);
+    this.compactor = address.compacts ? new HistoryCompactor(this.members, onProblem) : undefined;
     this.feed = new ChangeFeed(() => new EtcdSubscription(this.members, versionKeys, this.origin), onProblem);
   }
 
@@ -150,7 +159,9 @@ async function readTogether(
 
 function explain(url: string, error: unknown): DeadheatError {
   if (!messageOf(error).includes('database space exceeded')) {
-    return storeUnavailable(url, error, 'Check that most etcd members are running, and that the URL names them.');
+    const [, remedy = 'Check that most etcd members are running, and that the URL names them.'] =
+      REMEDIES.find(([sign]) => sign.test(messageOf(error))) ?? [];
+    return storeUnavailable(url, error, remedy);
   }
   return storeFull(
     url,

@@ -1,6 +1,7 @@
 import { Socket } from 'node:net';
 import pg from 'pg';
 import { CALL_TIMEOUT_MS, CONNECT_TIMEOUT_MS } from '../driver.js';
+import { postgresAddress } from '../postgres-address.js';
 
 const POOL_SIZE = 6;
 
@@ -29,7 +30,7 @@ export class Connections {
 
   constructor(url: string) {
     this.config = {
-      connectionString: url,
+      ...postgresAddress(url),
       fallback_application_name: 'deadheat',
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       query_timeout: CALL_TIMEOUT_MS,

@@ -3,6 +3,7 @@ import type pg from 'pg';
 import type { DeadheatError } from '../../protocol/errors.js';
 import { ChangeFeed, type Subscription } from '../change-feed.js';
 import { prefixEnd, type StoreOptions, storeFull, storeUnavailable } from '../driver.js';
+import { postgresTlsRemedy } from '../postgres-address.js';
 import type { BlobQuery, CellSnapshot, ChangeListener, Commit, ListedCell, Store } from '../store.js';
 import { byteaArray } from './bytea-array.js';
 import { Connections, prepareSession } from './connections.js';
@@ -122,7 +123,7 @@ class PostgresStore implements Store {
 function explain(url: string, error: unknown): DeadheatError {
   const code = String((error as { code?: unknown }).code);
   if (code === DISK_FULL) return storeFull(url, error, 'Give PostgreSQL more disk space; writes then resume.');
-  const remedy = REMEDIES[code] ?? REMEDIES[code.slice(0, 2)];
+  const remedy = postgresTlsRemedy(error) ?? REMEDIES[code] ?? REMEDIES[code.slice(0, 2)];
   return storeUnavailable(
     url,
     error,
