@@ -3,8 +3,11 @@ import { CommanderError } from 'commander';
 import { DeadheatError } from '../protocol/errors.js';
 import { warn } from './output.js';
 import { buildProgram } from './program.js';
+import { hideSecretArguments } from './secret-arguments.js';
 
 const EXIT = { done: 0, failed: 1, wrongUsage: 2 } as const;
+
+hideSecretArguments();
 
 // A failed write rejects, which lets its command end in good order.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -1,4 +1,5 @@
 import { writeJson } from '../protocol/json-write.js';
+import { withoutSecrets } from './secret-arguments.js';
 
 const KEYS_A_WRITE = 1_000;
 /** Controls, and the marks that turn the direction of the text after them. */
@@ -21,7 +22,7 @@ export function print(text: string): Promise<void> {
 
 /** On standard error, away from what a pipe carries. */
 export function warn(text: string): void {
-  console.error(printable(text));
+  console.error(printable(withoutSecrets(text)));
 }
 
 /** A key to a line, in order. */

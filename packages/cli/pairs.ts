@@ -26,3 +26,14 @@ export function pairs(flag: string, texts: readonly string[] = []): Record<strin
   if (Object.keys(named).length < entries.length) throw wrongUsage(`${flag} has the same name twice.`);
   return named;
 }
+
+/** NAME=URL pairs. `env:VARIABLE` in a URL's place keeps its password off the command line. */
+export function namedUrls(flag: string, texts: readonly string[] = []): Record<string, string> {
+  const entries = Object.entries(pairs(flag, texts)).map(([name, given]) => {
+    const [, variable] = /^env:(\w+)$/.exec(given) ?? [];
+    const url = variable ? process.env[variable] : given;
+    if (!url) throw wrongUsage(`${flag} ${name} names the variable ${variable}, which is not set.`);
+    return [name, url];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
+import type { ClientRequest, IncomingMessage, RequestOptions } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { DeadheatError, type Failure, fromFailure, messageOf } from '../protocol/errors.js';
 import { joinAddress, portOf } from '../runtime/address.js';
 import { checkTokenForm } from '../runtime/auth.js';
+import { explainTlsFailure } from '../runtime/tls-failures.js';
+import { type TlsOptions, tlsOptionsOf } from '../runtime/tls-settings.js';
 import { findClusterFile, readClusterFile } from './local-cluster-file.js';
 import type { Status } from './status.js';
 
@@ -14,6 +16,8 @@ export interface GatewayOptions {
   url?: string;
   /** By default DEADHEAT_TOKEN, or that local cluster's. */
   token?: string;
+  /** For an https URL: a private CA, and a certificate to show. */
+  tls?: TlsOptions;
 }
 
 /** What a client needs to go to the services directly. */
@@ -21,12 +25,16 @@ export interface Directions {
   readonly id: string;
   readonly root: readonly string[];
   readonly grpc: string;
+  /** Whether the services speak TLS. */
+  readonly tls?: boolean;
 }
 
 /** Finds a gateway and asks it over HTTP. It loads neither gRPC nor fetch, which take longer than a short command. */
 export class HttpGateway {
   readonly url: URL;
   readonly token: string;
+  /** With an https URL, every connection to the cluster has TLS. */
+  readonly tls: TlsOptions | undefined;
 
   constructor(options: GatewayOptions) {
     const { DEADHEAT_URL, DEADHEAT_TOKEN, DEADHEAT_DATA } = process.env;
@@ -46,49 +54,75 @@ export class HttpGateway {
     if (!token)
       throw new DeadheatError('UNAUTHENTICATED', `There is no token for ${this.url.origin}. Set DEADHEAT_TOKEN.`);
     this.token = checkTokenForm(token);
+    if (this.url.protocol === 'https:') this.tls = tlsOptionsOf(options.tls, isLocal ? local.tls : undefined);
+    else if (options.tls)
+      throw new DeadheatError('INVALID_ARGUMENT', `\`tls\` is given for ${this.url.origin}. Use an https:// URL.`);
   }
 
   /** The gateway may know itself by another name than the one that reaches it from here. */
   async directions(timeoutMs?: number): Promise<Directions> {
-    const directions = await this.get<Directions>('v1/cluster', 'grpc', timeoutMs);
+    const directions = await this.request<Directions>('GET', 'v1/cluster', { field: 'grpc', timeoutMs });
     return { ...directions, grpc: joinAddress(this.url.hostname, portOf(directions.grpc)) };
   }
 
   status(): Promise<Status> {
-    return this.get<Status>('v1/status', 'nodes');
+    return this.request<Status>('GET', 'v1/status', { field: 'nodes' });
   }
 
   /** An answer without `field` comes from some other server. */
-  private async get<T>(path: string, field: keyof T, timeoutMs = HTTP_TIMEOUT_MS): Promise<T> {
-    const { get } = await (this.url.protocol === 'https:' ? import('node:https') : import('node:http'));
+  async request<T>(
+    method: string,
+    path: string,
+    { body, field, timeoutMs = HTTP_TIMEOUT_MS }: { body?: unknown; field?: keyof T; timeoutMs?: number } = {},
+  ): Promise<T> {
     const signal = AbortSignal.timeout(timeoutMs);
-    let [ok, body]: [boolean, unknown] = [false, undefined];
+    const headers = {
+      authorization: `Bearer ${this.token}`,
+      ...(body !== undefined && { 'content-type': 'application/json' }),
+    };
+    const request = await this.open(new URL(path, this.url), { method, headers, signal, agent: false });
+    let [ok, answer]: [boolean, unknown] = [false, undefined];
     try {
-      const headers = { authorization: `Bearer ${this.token}` };
-      const request = get(new URL(path, this.url), { headers, signal, agent: false });
       // A failure after the answer has begun is met in reading its body.
-      const [response] = (await once(
-        request.on('error', () => {}),
-        'response',
-      )) as [IncomingMessage];
-      ok = response.statusCode === 200;
-      body = await json(response).catch((error) => (error instanceof SyntaxError ? undefined : Promise.reject(error)));
-      if (!Object.hasOwn(Object(body), ok ? field : 'code'))
-        throw new Error(`what listens there gave status ${response.statusCode} and no answer of ours`);
-    } catch (error) {
-      const cause = messageOf(signal.aborted ? signal.reason : error);
-      throw new DeadheatError(
-        'UNAVAILABLE',
-        `No gateway answers at ${this.url.origin}: ${cause}. Start one with \`deadheat up\`, or check DEADHEAT_URL.`,
+      request.on('error', () => {}).end(JSON.stringify(body));
+      const [response] = (await once(request, 'response')) as [IncomingMessage];
+      const status = response.statusCode!;
+      ok = status >= 200 && status < 300;
+      answer = await json(response).catch((error) =>
+        error instanceof SyntaxError ? undefined : Promise.reject(error),
       );
+      const wanted = ok ? field : 'code';
+      if (status !== 204 && (Object(answer) !== answer || (wanted && !Object.hasOwn(answer!, wanted))))
+        throw new Error(`what listens there gave status ${status} and no answer of ours`);
+    } catch (error) {
+      throw this.unreachable(signal.aborted ? signal.reason : error);
     }
-    if (!ok) throw fromFailure(body as Failure);
-    return body as T;
+    if (!ok) throw fromFailure(answer as Failure);
+    return answer as T;
+  }
+
+  private async open(url: URL, options: RequestOptions): Promise<ClientRequest> {
+    if (!this.tls) return (await import('node:http')).request(url, options);
+    const [{ request }, { Certificates }] = await Promise.all([
+      import('node:https'),
+      import('../runtime/certificates.js'),
+    ]);
+    return request(url, { ...options, ...Certificates.of(this.tls).latest().pems, rejectUnauthorized: true });
+  }
+
+  private unreachable(error: unknown): DeadheatError {
+    const { origin } = this.url;
+    const overTls = explainTlsFailure(error);
+    if (overTls) return new DeadheatError('TLS_FAILED', `${origin} can't be used: ${overTls}.`);
+    return new DeadheatError(
+      'UNAVAILABLE',
+      `No gateway answers at ${origin}: ${messageOf(error)}. Start one with \`deadheat up\`, or check DEADHEAT_URL.`,
+    );
   }
 }
 
 function parseUrl(url: string): URL {
   const full = `${url.includes('://') ? '' : 'http://'}${url}${url.endsWith('/') ? '' : '/'}`;
-  if (URL.canParse(full) && /^https?:/.test(full)) return new URL(full);
+  if (URL.canParse(full) && /^https?:/.test(full)) return Object.assign(new URL(full), { username: '', password: '' });
   throw new DeadheatError('INVALID_ARGUMENT', "The gateway's URL is not valid. It looks like http://127.0.0.1:7420.");
 }

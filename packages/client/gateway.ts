@@ -15,7 +15,7 @@ const GRID_TIMEOUT_MS = 5 * MINUTE_MS;
 
 /** The calls that only a gateway can answer. */
 export class Gateway extends HttpGateway {
-  readonly caller = new UnaryCaller(this.token);
+  readonly caller = new UnaryCaller(this.token, this.tls);
   private grpc: string | undefined;
 
   /** Its gRPC address, once there is a connection to it. A call that fails without one can't tell that it was never sent. */

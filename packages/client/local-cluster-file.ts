@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DeadheatError } from '../protocol/errors.js';
+import type { TlsOptions } from '../runtime/tls-settings.js';
 
 export const DEFAULT_DATA_FOLDER = '.deadheat';
 const FILE = 'deadheat-cluster.json';
@@ -9,6 +10,8 @@ const FILE = 'deadheat-cluster.json';
 export interface LocalClusterFile {
   readonly url: string;
   readonly token: string;
+  /** The files that a client needs, if the cluster has TLS. */
+  readonly tls?: TlsOptions;
   /** Of `up`. */
   readonly pid: number;
   readonly clusterId?: string;

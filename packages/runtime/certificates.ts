@@ -104,7 +104,7 @@ export class Certificates {
     const own = chain[0]!;
     if (!(isIP(name) ? own.checkIP(name) : own.checkHost(name))) {
       const names = own.subjectAltName ?? 'no alternative names';
-      const remedy = 'Add that name to it, or give one of its names to --advertise.';
+      const remedy = 'Add that name to it, or give one of its names to `serve --advertise`.';
       throw this.fault('cert', `is not for ${name}, by which others reach this service. It has ${names}. ${remedy}`);
     }
     const signed = chain.some((link) => authorities.some(({ publicKey }) => link.verify(publicKey)));
@@ -119,7 +119,7 @@ export class Certificates {
   private fault(part: Part, rest: string): DeadheatError {
     const source = this.settings[part] ?? '';
     // What is not a short path may be a key that has lost its first line.
-    const shown = /^[^\n]{1,300}$/.test(source) && !isPem(source) && !/[\w+/]{60}={0,2}$/.test(source);
+    const shown = /^[^\n]{1,300}$/.test(source) && !isPem(source) && !/[A-Za-z\d+/]{60}/.test(source);
     return new DeadheatError('INVALID_ARGUMENT', `The TLS ${PARTS[part]}${shown ? ` ${source}` : ''} ${rest}`);
   }
 }

@@ -3,6 +3,7 @@ import { DeadheatError, ERROR_CODES, fromFailure, toDeadheatError } from '../pro
 import { ExchangeRequest, ExchangeResponse, LogServiceService } from '../protocol/generated/deadheat/v1/log.js';
 import { LIMITS } from '../protocol/limits.js';
 import { encode } from '../protocol/wire.js';
+import { HUNG_UP } from './tls-failures.js';
 
 const CODE_TRAILER = 'deadheat-code';
 /** A status travels in a header, and many clients refuse headers over 8 KB. */
@@ -40,5 +41,8 @@ export function fromStatus(error: ServiceError, address: string): DeadheatError 
     /^No connection established\. Last error: (Error: )?|\.? Resolution note.*$/g,
     '',
   );
-  return new DeadheatError('UNAVAILABLE', `${address} can't be reached: ${cause}. Check it with \`deadheat status\`.`);
+  const remedy = HUNG_UP.test(error.details ?? '')
+    ? 'If it speaks TLS, so must its callers.'
+    : 'Check it with `deadheat status`.';
+  return new DeadheatError('UNAVAILABLE', `${address} can't be reached: ${cause}. ${remedy}`);
 }

@@ -12,6 +12,7 @@ import type { Cancel, Transport } from '../protocol/ports.js';
 import { Coalescer } from './coalescer.js';
 import { bearer, dial } from './grpc-client.js';
 import { fromStatus, LOG_SERVICE } from './grpc-common.js';
+import type { TlsSettings } from './tls-settings.js';
 
 /** A stream that leaves a request unanswered for this long is given up. Hedging has long since gone round it. */
 const SILENCE_SECONDS_MAX = 10;
@@ -21,12 +22,15 @@ const REDIAL_AFTER_MS = 50;
 export class GrpcTransport implements Transport {
   private readonly links = new Map<string, Link>();
 
-  constructor(private readonly token: string) {}
+  constructor(
+    private readonly token: string,
+    private readonly tls?: TlsSettings,
+  ) {}
 
   send(address: string, request: LogRequest, onReply: (reply: LogReply) => void): Cancel {
     let link = this.links.get(address);
     if (!link || (link.broken && performance.now() - link.broken.at > REDIAL_AFTER_MS)) {
-      link = new Link(address, this.token);
+      link = new Link(address, this.token, this.tls);
       this.links.set(address, link);
     }
     return link.send(request, onReply);
@@ -56,9 +60,10 @@ class Link {
   constructor(
     private readonly address: string,
     token: string,
+    tls: TlsSettings | undefined,
   ) {
     const { path, requestSerialize, responseDeserialize } = LOG_SERVICE.exchange;
-    this.client = dial(address);
+    this.client = dial(address, tls);
     this.stream = this.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, bearer(token));
     this.stream.on('data', ({ answers }: ExchangeResponse) => {
       for (const { id, reply } of answers) this.answer(id, reply!);

@@ -47,6 +47,7 @@ export const METRICS = {
   api_errors_total: 'Those that failed otherwise.',
 
   node_problems: 'Pieces of background work that are failing.',
+  tls_certificate_expiry_seconds: "When the node's certificate expires, since the epoch.",
   requests_hedged_total: "Requests that were slow, and also went to a service's twin.",
   requests_retried_total: 'Requests to a service that failed and were sent again.',
   thread_busy_seconds_total: "The time that the node's main thread, or a deployment's worker, was not idle.",

@@ -15,6 +15,8 @@ export class TlsCredentials extends ChannelCredentials {
   constructor(
     private readonly address: string,
     private readonly settings: TlsSettings,
+    /** Where its user gives the CA, for an error to name. */
+    private readonly caSetting?: string,
   ) {
     super();
   }
@@ -50,7 +52,7 @@ export class TlsCredentials extends ChannelCredentials {
       await once(secure, 'secureConnect', { signal: AbortSignal.timeout(HANDSHAKE_MS_MAX) });
       return secure;
     } catch (error) {
-      throw new Error(explainTlsFailure(error) ?? `the TLS handshake failed: ${messageOf(error)}`);
+      throw new Error(explainTlsFailure(error, this.caSetting) ?? `the TLS handshake failed: ${messageOf(error)}`);
     } finally {
       // grpc-js listens only later, and for a while.
       secure.on('error', () => {});

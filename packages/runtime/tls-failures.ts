@@ -1,4 +1,6 @@
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|CERT_SIGNATURE_FAILURE|CERT_UNTRUSTED|INVALID_CA/;
+/** grpc-js's words for a connection that ended before any HTTP/2, which is all that a TLS port tells a plain caller. */
+export const HUNG_UP = /Last error: (Failed to connect|Protocol error|read ECONNRESET|write EPIPE)/;
 
 interface TlsError {
   readonly code?: unknown;

@@ -22,12 +22,14 @@ export function isPem(source: string): boolean {
   return source.includes('-----BEGIN');
 }
 
-/** Fills in from the environment. A certificate and its key come from one place. */
-export function tlsOptionsOf(given: TlsOptions = {}): TlsOptions {
+/** What is given, or else what the environment says, or else `usual`. A certificate and its key come from one place. */
+export function tlsOptionsOf(given: TlsOptions = {}, usual: TlsOptions = {}): TlsOptions {
   const { DEADHEAT_TLS_CA, DEADHEAT_TLS_CERT, DEADHEAT_TLS_KEY } = process.env;
-  const pair = given.cert || given.key ? [given.cert, given.key] : [DEADHEAT_TLS_CERT, DEADHEAT_TLS_KEY];
+  const pair = [given, { cert: DEADHEAT_TLS_CERT, key: DEADHEAT_TLS_KEY }].find((one) => one.cert || one.key) ?? usual;
   // Node's own options take a Buffer, so callers may give one.
-  const [ca, cert, key] = [given.ca || DEADHEAT_TLS_CA, ...pair].map((source) => source?.toString() || undefined);
+  const [ca, cert, key] = [given.ca || DEADHEAT_TLS_CA || usual.ca, pair.cert, pair.key].map(
+    (source) => source?.toString() || undefined,
+  );
   if (!cert === !key) return { ca, cert, key };
   throw new DeadheatError(
     'INVALID_ARGUMENT',

@@ -31,7 +31,7 @@ export async function start(node: Node): Promise<void> {
   const { serving } = server;
   const cluster = node.connect();
   const producer = new Producer(cluster);
-  const caller = new UnaryCaller(config.token);
+  const caller = new UnaryCaller(config.token, config.tls);
   const ask = ({ address }: NodeEntry): Promise<ReportResponse> =>
     caller.call(address, NodeServiceService.report, {}, REPORT_TIMEOUT_MS);
   const services = new ServiceCaller(cluster, caller);

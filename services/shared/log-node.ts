@@ -80,12 +80,13 @@ async function knownClusterId({
   clusterId,
   root,
   token,
+  tls,
   advertise,
   grpcPort,
 }: NodeConfig): Promise<string | undefined> {
   const twins = root.filter((address) => address !== joinAddress(advertise, grpcPort));
   if (clusterId || twins.length === 0) return clusterId;
-  const cluster = dialCluster(token, { root: twins, proxied: true, patienceMs: TWIN_PATIENCE_MS });
+  const cluster = dialCluster(token, { root: twins, tls, proxied: true, patienceMs: TWIN_PATIENCE_MS });
   // The first to start has nobody to ask.
   await cluster.catalog.catchUp().catch(() => {});
   cluster.close();

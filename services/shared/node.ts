@@ -23,6 +23,7 @@ import { unary } from '../../packages/runtime/grpc-methods.js';
 import { GrpcServer } from '../../packages/runtime/grpc-server.js';
 import { tuneGarbageCollector } from '../../packages/runtime/heap.js';
 import { createLogger, type Logger } from '../../packages/runtime/logger.js';
+import { samplesOf } from '../../packages/runtime/metrics.js';
 import { ServerTls } from '../../packages/runtime/tls-server.js';
 import type { TlsSettings } from '../../packages/runtime/tls-settings.js';
 import { realWorld } from '../../packages/runtime/world.js';
@@ -75,9 +76,10 @@ export class Node {
   finishWork = async (): Promise<unknown> => undefined;
   private readonly membership = new Lifetime();
   private readonly stops: (() => unknown)[] = [];
-  private readonly reporters: Reporter[] = [];
+  private readonly reporters: Reporter[] = [() => ({ problems: this.tls?.problems })];
   private readonly meters: Meter[] = [
     processSamples,
+    () => samplesOf({}, { tls_certificate_expiry_seconds: this.tls && this.tls.expiresAt / 1_000 }),
     () => this.server.calls.measure(),
     () => threadSamples({}, this.connected),
     () => this.report().then(reportSamples),
@@ -115,7 +117,7 @@ export class Node {
         "Give --root, the addresses of the default backend's state-services.",
       );
     }
-    this.connected = dialCluster(this.config.token, { root, patienceMs: SERVICE_PATIENCE_MS });
+    this.connected = dialCluster(this.config.token, { root, tls: this.config.tls, patienceMs: SERVICE_PATIENCE_MS });
     return this.connected;
   }
 
@@ -182,6 +184,7 @@ export class Node {
     await this.server.drain();
     for (const stop of this.stops) await stop();
     this.connected?.close();
+    this.tls?.close();
   }
 
   private async report(): Promise<ReportResponse> {

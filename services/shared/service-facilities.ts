@@ -14,7 +14,7 @@ import type { NodeMethods } from './thread-worker.js';
 /** What a service's context offers beside its own identity. */
 export function facilitiesOf(
   cluster: Cluster,
-  { token, root }: NodeConfig,
+  { token, tls, root }: NodeConfig,
   { placement }: DeploymentEntry,
   node: Channel<NodeMethods>,
 ): InstancePlan['facilities'] {
@@ -23,10 +23,10 @@ export function facilitiesOf(
   return {
     get client(): Client {
       // Without a gateway in the cluster, only the calls that need one fail.
-      const url = catalog.all('node').find((one) => one.url)?.url ?? 'http://gateway.invalid';
+      const url = catalog.all('node').find((one) => one.url)?.url ?? `${tls ? 'https' : 'http'}://gateway.invalid`;
       client ??= new Client({
-        cluster: dialCluster(token, { root, patienceMs: CLIENT_PATIENCE_MS }),
-        gateway: new Gateway({ url, token }),
+        cluster: dialCluster(token, { root, tls, patienceMs: CLIENT_PATIENCE_MS }),
+        gateway: new Gateway({ url, token, tls }),
       });
       return client;
     },

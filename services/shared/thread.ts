@@ -14,7 +14,7 @@ export class Thread<Api extends Methods> extends Channel<Api> {
   constructor(entry: 'worker-main' | 'inspector-main', workerData?: unknown, own: Methods = {}) {
     // Users' code has no need of the node's secrets, and must not log them by accident.
     const env = Object.fromEntries(
-      Object.entries(process.env).filter(([name]) => !/^DEADHEAT_(TOKEN|STORE|DATABASES)/.test(name)),
+      Object.entries(process.env).filter(([name]) => !/^DEADHEAT_(TOKEN|EXTRA_TOKEN|STORE|DATABASES)/.test(name)),
     );
     const heapMb = Number(process.env.DEADHEAT_WORKER_HEAP_MB);
     const worker = new Worker(packageFile(`dist/services/shared/${entry}.js`), {

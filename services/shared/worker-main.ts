@@ -30,7 +30,7 @@ import type { NodeMethods } from './thread-worker.js';
 import { describeThrown, usersStack } from './users-stack.js';
 
 const config = workerData as NodeConfig;
-const cluster = dialCluster(config.token, { root: config.root, patienceMs: Infinity });
+const cluster = dialCluster(config.token, { root: config.root, tls: config.tls, patienceMs: Infinity });
 const logger = createLogger(config);
 const tracing = await startTracing(config.service, config.id, logger);
 // Only a sink's thread loads the PostgreSQL client.

@@ -7,9 +7,9 @@ import { AttemptReport } from '../../packages/protocol/generated/deadheat/v1/tel
 import { LIMITS } from '../../packages/protocol/limits.js';
 import { traceHeadersOf, withTraceparent } from '../../packages/protocol/trace-context.js';
 import { epochMs } from '../../packages/runtime/epoch.js';
-import { hidingSecrets } from '../../packages/runtime/logger.js';
 import { Histogram, samplesOf } from '../../packages/runtime/metrics.js';
 import { prometheusText } from '../../packages/runtime/prometheus.js';
+import { hidingSecrets } from '../../packages/runtime/secrets.js';
 import { Thinner } from '../../packages/runtime/thinner.js';
 import { chosenExporter, type FinishedSpan, startTracing } from '../../packages/runtime/tracing.js';
 import { RaceGatherer } from '../../services/gateway/race-feed.js';
@@ -124,7 +124,7 @@ test.each([
   ],
   ['http://host:80/a@b and me@example.com', 'http://host:80/a@b and me@example.com'],
 ])('a log line hides secrets in %s', (text, shown) => {
-  expect(hidingSecrets('the-long-token', ['postgres://me:s3cret%2Fword@db/app'])(text)).toBe(shown);
+  expect(hidingSecrets(['the-long-token'], ['postgres://me:s3cret%2Fword@db/app'])(text)).toBe(shown);
 });
 
 test("a histogram's text counts each time under every bound that it is within, whatever the labels hold", async () => {

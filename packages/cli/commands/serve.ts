@@ -7,8 +7,9 @@ import { checkName } from '../../protocol/names.js';
 import { LOOPBACK } from '../../runtime/address.js';
 import { checkTokenForm } from '../../runtime/auth.js';
 import { list, port, repeated } from '../flags.js';
-import { pairs, wrongUsage } from '../pairs.js';
+import { namedUrls, pairs, wrongUsage } from '../pairs.js';
 import { aborted, stopSignal } from '../signals.js';
+import { type TlsFlags, tlsSettingsOf, withTlsFlags } from '../tls-flags.js';
 
 export const DEFAULT_HTTP_PORT = 7420;
 
@@ -23,7 +24,7 @@ const MAINS: Record<Service, () => Promise<{ start(node: Node): Promise<void> }>
   gateway: () => import('../../../services/gateway/main.js'),
 };
 
-interface Flags {
+interface Flags extends TlsFlags {
   id?: string;
   host: string;
   advertise?: string;
@@ -38,7 +39,7 @@ interface Flags {
 }
 
 export function addServe(program: Command): void {
-  program
+  const command = program
     .command('serve')
     .description('run one service of a cluster, with the token in DEADHEAT_TOKEN')
     .addArgument(new Argument('<service>').choices(SERVICES))
@@ -56,7 +57,8 @@ export function addServe(program: Command): void {
       '--label <name=value>',
       'such as zone=a or machine=m, which keep twins apart; repeatable; an empty one is left out',
       repeated,
-    )
+    );
+  withTlsFlags(command)
     .addOption(new Option('--supervised', 'report to `up`, which has forked it').hideHelp())
     .action((service: Service, modules: string[], flags: Flags) =>
       serve(configOf(service, flags), modules, flags.supervised ?? false),
@@ -81,14 +83,16 @@ function configOf(service: Service, flags: Flags): NodeConfig {
   if (flags.store && !hasStore) throw wrongUsage(`a ${service} has no --store.`);
   if (flags.database && service !== 'db-sink') throw wrongUsage(`a ${service} has no --database.`);
   const storeText = flags.store ?? DEADHEAT_STORE;
-  const [store] = Object.entries(pairs('--store', hasStore && storeText ? [storeText] : []));
+  const [store] = Object.entries(namedUrls('--store', hasStore && storeText ? [storeText] : []));
   const id = flags.id ?? `${service}-${hostname().slice(0, 60)}-${flags.port || process.pid}`;
   checkName(id, 'node');
+  const advertise = flags.advertise ?? (['0.0.0.0', '::'].includes(flags.host) ? hostname() : flags.host);
   return {
     service,
     id,
     host: flags.host,
-    advertise: flags.advertise ?? (['0.0.0.0', '::'].includes(flags.host) ? hostname() : flags.host),
+    advertise,
+    tls: tlsSettingsOf(flags, advertise.replace(/^\[|\]$/g, '')),
     grpcPort: service === 'gateway' ? flags.grpcPort : (flags.port ?? flags.grpcPort),
     httpPort: flags.port ?? DEFAULT_HTTP_PORT,
     metricsPort: flags.metricsPort,
@@ -101,7 +105,7 @@ function configOf(service: Service, flags: Flags): NodeConfig {
     store: store && { backend: store[0], url: store[1] },
     databases:
       service === 'db-sink'
-        ? pairs('--database', flags.database ?? DEADHEAT_DATABASES.split('\n').filter(Boolean))
+        ? namedUrls('--database', flags.database ?? DEADHEAT_DATABASES.split('\n').filter(Boolean))
         : {},
     clusterId: DEADHEAT_CLUSTER_ID || undefined,
   };

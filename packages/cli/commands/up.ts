@@ -1,13 +1,15 @@
 import type { Command } from 'commander';
 import { DEFAULT_DATA_FOLDER } from '../../client/local-cluster-file.js';
 import { toFailure } from '../../protocol/errors.js';
+import { LOOPBACK } from '../../runtime/address.js';
 import { port, repeated, wholeNumber } from '../flags.js';
 import type { ClusterWish } from '../local/layout.js';
 import type { LocalCluster } from '../local/local-cluster.js';
 import { describeLogLine } from '../local/log-line.js';
 import { printable, warn } from '../output.js';
-import { pairs, wrongUsage } from '../pairs.js';
+import { namedUrls, wrongUsage } from '../pairs.js';
 import { aborted, stopSignal } from '../signals.js';
+import { type TlsFlags, tlsSettingsOf, withTlsFlags } from '../tls-flags.js';
 import { describeDeployment } from './deploy.js';
 import { DEFAULT_HTTP_PORT } from './serve.js';
 
@@ -20,27 +22,34 @@ interface ClusterFlags {
 function withClusterFlags(command: Command, defaultPort: number): Command {
   return command
     .option('--port <port>', "the gateway's HTTP port; 0 for a free one", port, defaultPort)
-    .option('--store <name=url>', 'a backend: postgres://…, etcd://… or embedded; repeatable', repeated)
-    .option('--database <name=url>', "a sink's PostgreSQL database; repeatable", repeated);
+    .option('--store <name=url>', 'a backend: postgres://…, etcd://…, embedded or env:VARIABLE; repeatable', repeated)
+    .option('--database <name=url>', "a sink's PostgreSQL database, or env:VARIABLE; repeatable", repeated);
 }
 
 function wishOf(flags: ClusterFlags): Pick<ClusterWish, 'port' | 'stores' | 'databases'> {
-  return { port: flags.port, stores: pairs('--store', flags.store), databases: pairs('--database', flags.database) };
+  return {
+    port: flags.port,
+    stores: namedUrls('--store', flags.store),
+    databases: namedUrls('--database', flags.database),
+  };
 }
 
 export function addUp(program: Command): void {
-  withClusterFlags(program.command('up'), DEFAULT_HTTP_PORT)
+  withTlsFlags(withClusterFlags(program.command('up'), DEFAULT_HTTP_PORT))
     .description('run a local cluster until Ctrl-C, each service as its own process')
     .argument('[modules...]', 'modules to deploy')
     .option('--data <folder>', 'where the embedded stores and the token are kept', DEFAULT_DATA_FOLDER)
     .option('--runners <count>', 'handler-runner processes', wholeNumber(1, 64), 2)
     .option('--watch', 'deploy a module again whenever it, or a file that it imports, is saved')
-    .action((modules: string[], flags: ClusterFlags & { data: string; runners: number; watch?: boolean }) => {
-      const { data, runners, watch = false } = flags;
-      if (watch && modules.length === 0)
-        throw wrongUsage('--watch needs a module, as in `deadheat up --watch job.ts`.');
-      return up({ ...wishOf(flags), data, runners }, modules, watch, program.opts().json);
-    });
+    .action(
+      (modules: string[], flags: ClusterFlags & TlsFlags & { data: string; runners: number; watch?: boolean }) => {
+        const { data, runners, watch = false } = flags;
+        if (watch && modules.length === 0)
+          throw wrongUsage('--watch needs a module, as in `deadheat up --watch job.ts`.');
+        const tls = tlsSettingsOf(flags, LOOPBACK);
+        return up({ ...wishOf(flags), data, runners, tls }, modules, watch, program.opts().json);
+      },
+    );
 
   withClusterFlags(program.command('demo'), 0)
     .description('run a job on a throwaway cluster, kill and freeze its runners, and check the result')

@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import type { Service } from '../../client/catalog-entries.js';
 import { toDeadheatError } from '../../protocol/errors.js';
 import { DEFAULT_BACKEND } from '../../protocol/operations.js';
+import type { TlsSettings } from '../../runtime/tls-settings.js';
 import { storeKind } from '../../store/url.js';
 
 export interface ClusterWish {
@@ -13,6 +14,7 @@ export interface ClusterWish {
   readonly databases: Readonly<Record<string, string>>;
   /** By default DEADHEAT_TOKEN, the data folder's earlier token, or a new one. */
   readonly token?: string;
+  readonly tls?: TlsSettings;
   /** How long a process that has died stays down. */
   readonly restartAfterMs?: number;
   /** A file descriptor for the services' logs, in place of standard error. */

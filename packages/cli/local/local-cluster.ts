@@ -11,9 +11,12 @@ import { DeadheatError, messageOf } from '../../protocol/errors.js';
 import type { DeployResponse } from '../../protocol/generated/deadheat/v1/grid.js';
 import { joinAddress, LOOPBACK } from '../../runtime/address.js';
 import { checkTokenForm } from '../../runtime/auth.js';
+import { Certificates } from '../../runtime/certificates.js';
 import { consoleLink } from '../../runtime/console-pass.js';
+import type { TlsOptions } from '../../runtime/tls-settings.js';
 import { lockFolder } from '../../store/folder-lock.js';
 import { warn } from '../output.js';
+import { tlsEnvOf } from '../tls-flags.js';
 import { type ClusterWish, layoutOf, type PlannedNode } from './layout.js';
 import { choosePorts } from './ports.js';
 import { ServiceProcess } from './service-process.js';
@@ -49,6 +52,7 @@ export class LocalCluster {
   /** Takes the data folder and picks the ports. It must be stopped, also if `start` fails. */
   static async open(wish: ClusterWish): Promise<LocalCluster> {
     const layout = layoutOf(wish);
+    if (wish.tls) Certificates.of(wish.tls).latest();
     const unlock = await lockFolder(wish.data).catch((error) => {
       if (error instanceof DeadheatError) throw error;
       throw new DeadheatError(
@@ -63,11 +67,13 @@ export class LocalCluster {
       );
       const names = [HTTP, ...layout.map(({ id }) => id)];
       const ports = await choosePorts(names, earlier?.ports ?? {}, wish.port === 0 ? {} : { [HTTP]: wish.port });
-      const url = `http://${joinAddress(LOOPBACK, ports[HTTP]!)}`;
+      const url = `${wish.tls ? 'https' : 'http'}://${joinAddress(LOOPBACK, ports[HTTP]!)}`;
+      const { ca, cert, key, mutual } = wish.tls ?? {};
+      const tls = wish.tls && { ca, ...(mutual && { cert, key }) };
       return new LocalCluster(
         wish,
         layout,
-        { url, token, ports, pid: process.pid, clusterId: earlier?.clusterId },
+        { url, token, tls, ports, pid: process.pid, clusterId: earlier?.clusterId },
         unlock,
       );
     } catch (error) {
@@ -82,6 +88,10 @@ export class LocalCluster {
 
   get token(): string {
     return this.file.token;
+  }
+
+  get tls(): TlsOptions | undefined {
+    return this.file.tls;
   }
 
   get consoleLink(): string {
@@ -133,7 +143,7 @@ export class LocalCluster {
 
   private envOf(node: PlannedNode): NodeJS.ProcessEnv {
     const { token, clusterId } = this.file;
-    const own = { DEADHEAT_TOKEN: token, DEADHEAT_CLUSTER_ID: clusterId ?? '' };
+    const own = { DEADHEAT_TOKEN: token, DEADHEAT_CLUSTER_ID: clusterId ?? '', ...tlsEnvOf(this.wish.tls) };
     return { DEADHEAT_LOG_LEVEL: 'warn', ...process.env, ...this.wish.env, ...own, ...node.env };
   }
 }

@@ -6,8 +6,8 @@ import type { ClusterWish } from './layout.js';
 import type { LocalCluster } from './local-cluster.js';
 
 /** A warning for each backend that holds data and was not started. A refusal would lock out whoever has lost a store. */
-export async function missingStores({ url, token }: LocalCluster, { stores }: ClusterWish): Promise<string[]> {
-  const { cluster } = await openConnection({ url, token });
+export async function missingStores(local: LocalCluster, { stores }: ClusterWish): Promise<string[]> {
+  const { cluster } = await openConnection(local);
   const backends = await listBackends(cluster).finally(() => cluster.close());
   return backends
     .filter(({ name, shards }) => shards.length > 0 && name !== DEFAULT_BACKEND && !Object.hasOwn(stores, name))
