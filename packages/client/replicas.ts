@@ -1,10 +1,9 @@
 import type { LogRef, LogReply } from '../protocol/generated/deadheat/v1/log.js';
+import { HedgeDelay } from '../protocol/hedge-delay.js';
 import { backoffMs, type Lifetime, sleep } from '../protocol/lifetime.js';
 import { rendezvous } from '../protocol/partition.js';
 import type { Transport, World } from '../protocol/ports.js';
 
-const HEDGE_MS_MIN = 4;
-const HEDGE_LATENCIES = 3;
 const BYTES_PER_MS = 20_000;
 /** Dialling a dead replica costs CPU just when its twin needs it most. */
 const HEDGE_TO_FAILED_MS = 100;
@@ -20,7 +19,7 @@ export class Replicas {
   /** Each is asked last until it answers a ping. Being wrong about one costs nothing. */
   private readonly suspects = new Set<string>();
   private readonly failures = new Map<string, string>();
-  private readonly latencyMs = new Map<string, number>();
+  private readonly delays = new Map<string, HedgeDelay>();
   private readonly rankings = new Map<string, { of: readonly string[]; ranked: readonly string[] }>();
 
   constructor(
@@ -49,7 +48,7 @@ export class Replicas {
   }
 
   hedgeAfterMs(address: string, requestBytes: number): number {
-    return Math.max(HEDGE_MS_MIN, HEDGE_LATENCIES * (this.latencyMs.get(address) ?? 0)) + requestBytes / BYTES_PER_MS;
+    return this.delayOf(address).ms + requestBytes / BYTES_PER_MS;
   }
 
   /** How much longer to wait before hedging to this one. */
@@ -57,10 +56,8 @@ export class Replicas {
     return this.failures.has(address) ? HEDGE_TO_FAILED_MS : 0;
   }
 
-  /** One slow answer counts for little, or a single stall would delay the hedges after it. */
   measured(address: string, tookMs: number): void {
-    const average = this.latencyMs.get(address) ?? 0;
-    this.latencyMs.set(address, average + (Math.min(tookMs, this.hedgeAfterMs(address, 0)) - average) / 16);
+    this.delayOf(address).measured(tookMs);
   }
 
   suspect(address: string, log: LogRef): void {
@@ -70,6 +67,11 @@ export class Replicas {
       this.suspects.delete(address);
       this.failures.delete(address);
     });
+  }
+
+  private delayOf(address: string): HedgeDelay {
+    if (!this.delays.has(address)) this.delays.set(address, new HedgeDelay());
+    return this.delays.get(address)!;
   }
 
   private async probe(address: string, log: LogRef): Promise<void> {

@@ -10,6 +10,7 @@ import { Attempt, type AttemptPlan, type Orders } from './attempt.js';
 import type { Culprit } from './failure/culprit.js';
 import { letterFor } from './failure/dead-letter.js';
 import { Retries } from './failure/retries.js';
+import type { Hedge } from './hedge.js';
 import { HoldKeeper } from './hold-keeper.js';
 import { Intakes } from './intakes.js';
 import { obey } from './obey.js';
@@ -29,7 +30,7 @@ export interface ShardPlan {
   /** By log id, for an input that no step has read yet. */
   readonly starts: Readonly<Record<string, number>>;
   readonly options: RacingOptions;
-  readonly hedgeMs: number;
+  readonly hedge: Hedge;
   readonly timeoutMs: number;
   readonly idleMsMax: number;
   readonly concurrency: number;
@@ -69,7 +70,7 @@ export class Shard {
       holdNameOf(deployment),
       intakes.inputs.map(({ log }) => log),
     );
-    this.retries = new Retries(world, plan.options, plan.hedgeMs);
+    this.retries = new Retries(world, plan.options, plan.hedge.longestMs);
     this.attemptPlan = { ...plan, world, lifetime, intakes, deploymentId: deployment.id, shard: partition };
     lifetime.onEnd(target.changes.listen(this.news.ring));
     lifetime.onEnd(catalogChanges.listen(this.news.ring));
@@ -123,7 +124,7 @@ export class Shard {
   }
 
   private async advance(committed: Committed): Promise<void> {
-    const { logs, target, deployment, hedgeMs } = this.plan;
+    const { logs, target, deployment, hedge } = this.plan;
     if (target.version !== committed.version) return;
     // New code commits an empty step first, which fences the old code off even where no record arrives.
     if (committed.generation < deployment.generation) return this.race(this.fencing(committed));
@@ -135,9 +136,12 @@ export class Shard {
       const waitMs = (target.dueAt?.(this.intakes.reached) ?? Infinity) - logs.world.now();
       if (waitMs > 0) return this.idle(waitMs);
     }
-    if (hedgeMs > 0 && this.wonVersion !== committed.version) await this.standBy(committed.version, hedgeMs);
+    const dueSince = logs.world.elapsed();
+    const hedgeMs = this.wonVersion === committed.version ? 0 : hedge.waitMs(committed.version);
+    if (hedgeMs > 0) await this.standBy(committed.version, hedgeMs);
     if (target.version === committed.version && !logs.lifetime.ended && !this.draining)
       await this.race(this.taking(committed));
+    hedge.stepTook(logs.world.elapsed() - dueSince);
   }
 
   private get nextDirective(): number | undefined {

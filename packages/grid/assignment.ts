@@ -25,6 +25,16 @@ export function nodesOfShard(deployment: DeploymentEntry, shard: number, nodes: 
   return [...known.twins[shard]];
 }
 
+/** The twin that should do a shard's work where only one does it. Each node is that for an even share of its shards. */
+export function favouriteOf(
+  deployment: DeploymentEntry,
+  shard: number,
+  nodes: readonly NodeEntry[],
+): string | undefined {
+  const twins = nodesOfShard(deployment, shard, nodes).map(({ id }) => id);
+  return twins.sort()[shard % twins.length];
+}
+
 function chooseTwins(deployment: DeploymentEntry, shard: number, nodes: readonly NodeEntry[]): NodeEntry[] {
   const able = nodes.filter((node) => canRun(node, deployment, shard)).sort((a, b) => (a.id < b.id ? -1 : 1));
   let left = rendezvous(`${deployment.id}.${shard}`, able, ({ id }) => id);

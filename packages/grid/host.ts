@@ -6,6 +6,7 @@ import { entryKeyOf, jsonOf } from '../client/state-entries.js';
 import { EffectTarget } from '../engine/effect-target.js';
 import { HandlerPlan } from '../engine/handler-plan.js';
 import { HandlerTarget } from '../engine/handler-target.js';
+import { Hedge } from '../engine/hedge.js';
 import type { ShardObserver } from '../engine/observer.js';
 import { Shard } from '../engine/shard.js';
 import type { SinkDatabase } from '../engine/sink-database.js';
@@ -19,6 +20,7 @@ import { Lifetime, sleep } from '../protocol/lifetime.js';
 import { DEFAULT_EFFECT_HEDGE } from '../sdk/effect.js';
 import { type Handler, usesEventTime } from '../sdk/handler.js';
 import { DEFAULT_TIMEOUT } from '../sdk/racing.js';
+import { favouriteOf } from './assignment.js';
 import { inputsOf, type Racer } from './manifest.js';
 
 const DRAIN_MS_MAX = 2_000;
@@ -34,6 +36,8 @@ export interface HostPlan {
   readonly cluster: Cluster;
   readonly definition: Racer;
   readonly deployment: DeploymentEntry;
+  /** The id of the node that it runs on, if it is one of a grid's. */
+  readonly node?: string;
   database(name: string): SinkDatabase;
   /** What its thread may use. It sets the default limit of a handler's state. */
   readonly heapBytes?: number;
@@ -163,16 +167,17 @@ export class Host {
   }
 
   private startShard(partition: number, { logs, target, observer }: Replica, starts: DeploymentEntry['starts']): Shard {
-    const { cluster, definition, deployment } = this.plan;
+    const { cluster, definition, deployment, node = '' } = this.plan;
     const { hedge = definition.kind === 'effect' ? DEFAULT_EFFECT_HEDGE : 0, concurrency = 1 } =
       definition.kind === 'sink' ? {} : definition;
+    const isFavourite = (): boolean => favouriteOf(deployment, partition, cluster.catalog.all('node')) === node;
     return new Shard({
       ...{ logs, target, observer, deployment, partition, starts, concurrency },
       inputs: inputsOf(definition).map((queue) => formatOf(cluster.knownQueue(queue.name), queue)),
       deadLetters: definition.deadLetter && formatOf(cluster.knownQueue(definition.deadLetter.name)),
       options: definition,
       idleMsMax: (this.plan.pacing ?? PACING).idleMsMax,
-      hedgeMs: toMs(hedge, 'hedge'),
+      hedge: new Hedge(hedge === 'auto' ? hedge : toMs(hedge, 'hedge'), isFavourite),
       timeoutMs: toMs(definition.timeout ?? DEFAULT_TIMEOUT, 'timeout'),
       usesEventTime: definition.kind === 'handler' && usesEventTime(definition),
       catalogChanges: cluster.catalog.changes,

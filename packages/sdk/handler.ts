@@ -37,8 +37,11 @@ export interface HandlerOptions<Input extends AnyQueue, Output extends AnyQueue,
   concurrency?: number;
   /** The store for its state, or one for each shard. */
   backend?: string | readonly string[];
-  /** A replica that lost the last step waits this long before it competes. That saves CPU and lengthens a failover. */
-  hedge?: Duration;
+  /**
+   * A replica that lost the last step waits this long before it competes. That saves CPU and lengthens a failover.
+   * `'auto'` waits three times what steps have lately taken, and spreads the shards' winners over the runners.
+   */
+  hedge?: Duration | 'auto';
   /**
    * Runs on every replica, maybe several times for one record, and one run's result commits. So it may read clocks and
    * random numbers, but must act on the world only through `ctx`. If it throws, its shard waits and tries again.
@@ -71,7 +74,7 @@ const RULES: Record<keyof HandlerOptions<never, never, never>, Rule> = {
   idleAfter: aSpan,
   concurrency: aConcurrency,
   backend: names,
-  hedge: aDuration,
+  hedge: [`${aDuration[0]}, or 'auto'`, (value) => value === 'auto' || aDuration[1](value)],
   handle: aFunction,
   onTimer: aFunction,
 };

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { DeploymentEntry, InstanceEntry, NodeEntry } from '../../packages/client/catalog-entries.js';
-import { instanceCounts, nodesOfShard } from '../../packages/grid/assignment.js';
+import { favouriteOf, instanceCounts, nodesOfShard } from '../../packages/grid/assignment.js';
 import { partitionOf } from '../../packages/protocol/partition.js';
 import { nodeEntry } from './world/site.js';
 
@@ -214,4 +214,15 @@ describe("a shard's twins", () => {
       { ...SEEDED, numRuns: 5 },
     );
   });
+});
+
+test('two runners are each the favourite for half of the shards', () => {
+  fc.assert(
+    fc.property(anyHandler, (handler) => {
+      const nodes = ['b', 'a'].map((id) => nodeEntry(id, 'handler-runner'));
+      const favourites = handler.shards.map((_, shard) => favouriteOf({ ...handler, replicas: 2 }, shard, nodes));
+      expect(favourites.sort().join('')).toBe('aaaabbbb');
+    }),
+    SEEDED,
+  );
 });

@@ -29,7 +29,7 @@ export class Chain {
   private readonly sources: AnyQueue[];
   private readonly formats = new Map<AnyQueue, QueueFormat>();
   private readonly rowCounts: number[];
-  private readonly hedge: number;
+  private readonly hedge: number | 'auto';
   private readonly asyncShare: number;
 
   constructor(
@@ -50,7 +50,7 @@ export class Chain {
       this.stages.push({ name: 'second', inputs: [this.stages[0]!.trail], trail: queue('last') });
     this.sinkInput = random.chance(0.4) ? this.stages.at(-1)!.trail : undefined;
     this.rowCounts = Array(this.partitions).fill(0);
-    this.hedge = random.pick([0, 0, 5]);
+    this.hedge = random.pick([0, 0, 5, 'auto'] as const);
     this.asyncShare = random.pick([0, 0.3]);
   }
 

@@ -75,5 +75,11 @@ export function hostOn(
   definition: Definition,
   deployment: DeploymentEntry,
 ): Host {
-  return new Host({ cluster, definition, deployment, database: () => site.database.connect(process) });
+  return new Host({
+    cluster,
+    definition,
+    deployment,
+    node: process.name,
+    database: () => site.database.connect(process),
+  });
 }
