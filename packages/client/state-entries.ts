@@ -31,7 +31,11 @@ export function clockOf(timerText: string): Timer['time'] {
 }
 
 export function dueTimeOf(timerText: string): number {
-  return Number(timerText.slice(1));
+  return timerText[1] === '-' ? -digitsAt(timerText, 2, timerText.length) : digitsAt(timerText, 1, timerText.length);
+}
+
+export function isTimerAt(text: string | undefined, time: Timer['time'], at: number): text is string {
+  return text !== undefined && clockOf(text) === time && dueTimeOf(text) === at;
 }
 
 export function mapPrefix(key: Key, name: string, epoch: number): string {
@@ -117,6 +121,13 @@ function ownerOf(key: Key): string {
 function measuredAt(entryKey: string, start: number): [text: Key, end: number] {
   if (entryKey[start] === '-') return [null, start + 2];
   const textAt = entryKey.indexOf(':', start) + 1;
-  const end = textAt + Number(entryKey.slice(start, textAt - 1));
+  const end = textAt + digitsAt(entryKey, start, textAt - 1);
   return [entryKey.slice(textAt, end), end];
+}
+
+/** Several times quicker than Number, which calls out of JavaScript. */
+function digitsAt(text: string, start: number, end: number): number {
+  let number = 0;
+  for (let at = start; at < end; at++) number = 10 * number + (text.charCodeAt(at) - 0x30);
+  return number;
 }

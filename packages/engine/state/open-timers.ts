@@ -1,9 +1,11 @@
-import { clockOf, dueTimeOf, parseTimer, timerEntryKey, timerText } from '../../client/state-entries.js';
+import { clockOf, dueTimeOf, isTimerAt, parseTimer, timerEntryKey, timerText } from '../../client/state-entries.js';
 import type { Timer } from '../../sdk/context.js';
 import { ENTRY_OVERHEAD_BYTES, type Overlay } from './overlay.js';
+import { TimeHeap } from './time-heap.js';
 
 const TEXT_BYTES = 14;
-const SOON_MS = 100;
+
+type Clock = Timer['time'];
 
 /** A timer that the step has looked at. */
 interface Slot {
@@ -12,21 +14,23 @@ interface Slot {
   readonly name: string;
   at: number;
   /** Undefined while it is not set. */
-  time: Timer['time'] | undefined;
+  time: Clock | undefined;
   changed: boolean;
-  /** Whether it is among those that wait to go on the agenda. */
-  postponed: boolean;
 }
 
-/** A shard's timers as one step sees them. A window moves its timer with every record, so they become text only once. */
+const entryKeyOf = ({ entryKey }: Slot): string => entryKey;
+
+/**
+ * A shard's timers as one step sees them. A window moves its timer with every record, so the step keeps those that it
+ * sets to itself, and they become text and go on the shard's agenda only once, at its end.
+ */
 export class OpenTimers {
-  private readonly holds = { event: this.holdsOn('event'), processing: this.holdsOn('processing') };
-  private readonly byEntry = new Map<string, Slot>();
   private readonly byName = new Map<string, Map<string | null, Slot>>();
-  /** Event timers that are far off are often moved again, so they go on the agenda only once one of them could be next. */
-  private postponed: Slot[] = [];
-  private postponedFrom = Infinity;
-  private lookedThrough = -Infinity;
+  private readonly changed: Slot[] = [];
+  private readonly event = this.lineOf('event');
+  private readonly processing = this.lineOf('processing');
+  /** The last that was found first on an agenda. It is asked for several times before it fires. */
+  private found: Slot | undefined;
 
   constructor(private readonly overlay: Overlay) {}
 
@@ -35,12 +39,11 @@ export class OpenTimers {
     return time && at;
   }
 
-  set(key: string | null, name: string, at: number, time: Timer['time']): void {
+  set(key: string | null, name: string, at: number, time: Clock): void {
     const slot = this.slotOf(key, name);
     if (slot.at === at && slot.time === time) return;
     this.change(slot, at, time);
-    if (time === 'processing' || at <= this.lookedThrough + SOON_MS) this.enter(slot);
-    else this.postpone(slot);
+    this.on(time).own.add(at, slot);
   }
 
   clear(key: string | null, name: string): void {
@@ -49,78 +52,98 @@ export class OpenTimers {
   }
 
   /** The earliest, if it is no later than `through`. */
-  first(time: Timer['time'], through: number): Timer | undefined {
-    if (time === 'event') this.lookedThrough = through;
-    if (time === 'event' && through >= this.postponedFrom) this.enterPostponed();
-    const entryKey = this.overlay.index.timers[time].first(through, this.holds[time]);
-    if (entryKey === undefined) return undefined;
-    const { key, name, at } = this.byEntry.get(entryKey)!;
-    return { key, name, at, time };
+  first(time: Clock, through: number): Timer | undefined {
+    const { own, ownHolds, committedHolds } = this.on(time);
+    const agenda = this.overlay.index.timers[time];
+    let slot = own.first(through, ownHolds);
+    const entryKey = agenda.first(slot ? slot.at : through, committedHolds);
+    if (entryKey !== undefined && (!slot || agenda.earliest < slot.at || entryKey < slot.entryKey)) slot = this.found;
+    return slot && { key: slot.key, name: slot.name, at: slot.at, time };
   }
 
-  firstAt(time: Timer['time']): number {
-    this.enterPostponed();
-    const agenda = this.overlay.index.timers[time];
-    agenda.first(Infinity, this.holds[time]);
-    return agenda.earliest;
+  firstAt(time: Clock): number {
+    return this.first(time, Infinity)?.at ?? Infinity;
   }
 
   encode(): void {
-    this.enterPostponed();
-    for (const { entryKey, at, time, changed } of this.byEntry.values())
-      if (changed) this.overlay.set(entryKey, time ? timerText(time, at) : null);
-  }
-
-  private enter({ time, at, entryKey }: Slot): void {
-    if (time) this.overlay.index.timers[time].add(at, entryKey);
-  }
-
-  private postpone(slot: Slot): void {
-    if (!slot.postponed) this.postponed.push(slot);
-    slot.postponed = true;
-    this.postponedFrom = Math.min(this.postponedFrom, slot.at);
-  }
-
-  private enterPostponed(): void {
-    for (const slot of this.postponed) {
-      slot.postponed = false;
-      this.enter(slot);
+    const { overlay } = this;
+    for (const slot of this.changed) {
+      const { entryKey, at, time } = slot;
+      overlay.set(entryKey, time ? timerText(time, at) : null);
+      if (time) overlay.index.timers[time].add(at, entryKey);
+      slot.changed = false;
     }
-    this.postponed = [];
-    this.postponedFrom = Infinity;
+  }
+
+  private on(time: Clock): Line {
+    return time === 'event' ? this.event : this.processing;
+  }
+
+  private lineOf(time: Clock): Line {
+    return {
+      own: new TimeHeap(entryKeyOf),
+      ownHolds: (slot, at) => slot.time === time && slot.at === at,
+      committedHolds: (entryKey, at) => {
+        const slot = this.found?.entryKey === entryKey ? this.found : this.slotAt(entryKey, time, at);
+        if (!slot || slot.changed || slot.time !== time || slot.at !== at) return false;
+        this.found = slot;
+        return true;
+      },
+    };
   }
 
   private change(slot: Slot, at: number, time: Slot['time']): void {
-    if (!slot.changed) this.overlay.bytes += slot.entryKey.length + TEXT_BYTES + ENTRY_OVERHEAD_BYTES;
+    if (!slot.changed) {
+      this.overlay.bytes += slot.entryKey.length + TEXT_BYTES + ENTRY_OVERHEAD_BYTES;
+      this.changed.push(slot);
+    }
     slot.at = at;
     slot.time = time;
     slot.changed = true;
   }
 
   private slotOf(key: string | null, name: string): Slot {
-    const known = this.byName.get(name)?.get(key);
-    if (known) return known;
-    const entryKey = timerEntryKey(key, name);
-    const text = this.overlay.get(entryKey);
-    return this.open(entryKey, key, name, text ? dueTimeOf(text) : 0, text ? clockOf(text) : undefined);
-  }
-
-  private open(entryKey: string, key: string | null, name: string, at: number, time: Slot['time']): Slot {
-    const slot = { entryKey, key, name, at, time, changed: false, postponed: false };
-    this.byEntry.set(entryKey, slot);
-    (this.byName.get(name) ?? this.byName.set(name, new Map()).get(name)!).set(key, slot);
+    const slots = this.slotsNamed(name);
+    let slot = slots.get(key);
+    if (!slot) {
+      const entryKey = timerEntryKey(key, name);
+      const text = this.overlay.get(entryKey);
+      slot = {
+        entryKey,
+        key,
+        name,
+        at: text ? dueTimeOf(text) : 0,
+        time: text ? clockOf(text) : undefined,
+        changed: false,
+      };
+      slots.set(key, slot);
+    }
     return slot;
   }
 
-  private holdsOn(time: Timer['time']): (entryKey: string, at: number) => boolean {
-    return (entryKey, at) => {
-      const slot = this.byEntry.get(entryKey);
-      if (slot) return slot.time === time && slot.at === at;
-      const text = this.overlay.get(entryKey);
-      if (text === undefined || clockOf(text) !== time || dueTimeOf(text) !== at) return false;
-      const { key, name } = parseTimer(entryKey, text);
-      this.open(entryKey, key, name, at, time);
-      return true;
-    };
+  /** Undefined if the hint is stale. */
+  private slotAt(entryKey: string, time: Clock, at: number): Slot | undefined {
+    const text = this.overlay.get(entryKey);
+    if (!isTimerAt(text, time, at)) return undefined;
+    const { key, name } = parseTimer(entryKey, text);
+    const slots = this.slotsNamed(name);
+    let slot = slots.get(key);
+    if (!slot) {
+      slot = { entryKey, key, name, at, time, changed: false };
+      slots.set(key, slot);
+    }
+    return slot;
   }
+
+  private slotsNamed(name: string): Map<string | null, Slot> {
+    return this.byName.get(name) ?? this.byName.set(name, new Map()).get(name)!;
+  }
+}
+
+/** The timers of one clock. */
+interface Line {
+  /** Those that the step has set. Like an agenda, it holds hints. */
+  readonly own: TimeHeap<Slot>;
+  ownHolds(slot: Slot, at: number): boolean;
+  committedHolds(entryKey: string, at: number): boolean;
 }

@@ -1,6 +1,6 @@
 import type { Entries } from '../../client/entries.js';
 import type { Changes } from '../../client/mirror.js';
-import { clockOf, dueTimeOf, entryKeyOf, INITIALS, kindOf, stampOf } from '../../client/state-entries.js';
+import { clockOf, dueTimeOf, entryKeyOf, INITIALS, isTimerAt, kindOf, stampOf } from '../../client/state-entries.js';
 import type { Timer } from '../../sdk/context.js';
 import { Agenda } from './agenda.js';
 import { Shelves } from './shelves.js';
@@ -78,8 +78,11 @@ export class StateIndex {
   }
 
   private fillAgendas(): void {
-    this.timers = { event: new Agenda(), processing: new Agenda() };
-    this.uses = new Agenda();
+    const { entries } = this;
+    const timersOn = (time: Timer['time']): Agenda =>
+      new Agenda((entryKey, at) => isTimerAt(entries.get(entryKey), time, at));
+    this.timers = { event: timersOn('event'), processing: timersOn('processing') };
+    this.uses = new Agenda((entryKey, usedAt) => stampOf(entries.get(entryKey)).usedAt === usedAt);
     if (this.tally.timers === 0 && !this.tracksUses) return;
     const initials = INITIALS.timer + (this.tracksUses ? INITIALS.state : '');
     for (const [entryKey, text] of this.entries.beginningWith(initials)) this.hint(entryKey, text);

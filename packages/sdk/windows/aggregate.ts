@@ -113,8 +113,15 @@ function all(fields: Record<string, Part>): MergingAggregate<unknown, unknown[],
   const listed = names.map((name) => `${name}: ${descriptionOf(fields[name]!)}`).join(', ');
   return described<MergingAggregate<unknown, unknown[], Record<string, unknown>>>(`all({ ${listed} })`, {
     init: () => parts.map((part) => part.init()),
-    add: (each, value, record) => parts.map((part, index) => part.add(each[index], value, record)),
-    merge: (earlier, later) => parts.map((part, index) => part.merge(earlier[index], later[index])),
+    add(each, value, record) {
+      for (let index = 0; index < parts.length; index++) each[index] = parts[index]!.add(each[index], value, record);
+      return each;
+    },
+    merge(earlier, later) {
+      for (let index = 0; index < parts.length; index++)
+        earlier[index] = parts[index]!.merge(earlier[index], later[index]);
+      return earlier;
+    },
     finish(each) {
       const results: Record<string, unknown> = {};
       for (let index = 0; index < parts.length; index++) results[names[index]!] = resultOf(parts[index]!, each[index]);

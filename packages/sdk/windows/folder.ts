@@ -24,10 +24,10 @@ export class Folder {
     return this.wrap(this.aggregate.add(before, record.value, record), 'add');
   }
 
-  /** Uses `earlier` up, and leaves `later` as it is: that may be part of other windows too. */
+  /** Uses both up. */
   merge(earlier: Subtotal, later: Subtotal): Subtotal {
-    if (earlier === undefined || later === undefined) return earlier === undefined ? copy(later) : earlier;
-    return this.wrap(this.aggregate.merge!(this.open(earlier), this.open(copy(later))), 'merge');
+    if (earlier === undefined || later === undefined) return earlier === undefined ? later : earlier;
+    return this.wrap(this.aggregate.merge!(this.open(earlier), this.open(later)), 'merge');
   }
 
   /** Uses the subtotal up. */
@@ -48,7 +48,7 @@ export class Folder {
     try {
       const migrated = this.migrate(accumulator, from);
       if (migrated === undefined) throw new Error('migrate gave undefined');
-      return migrated;
+      return copy(migrated);
     } catch (cause) {
       const what = `An accumulator can't go from version ${from} to ${this.version}: ${messageOf(cause)}`;
       throw new DeadheatError('STATE_VERSION', `${what}. Deploy a migrate that handles it.`, { cause });

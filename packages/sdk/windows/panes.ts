@@ -1,7 +1,7 @@
 import type { Context, StateMap } from '../context.js';
 import type { QueueRecord } from '../queue.js';
 import type { Folder, Subtotal } from './folder.js';
-import { type Ends, MovingTotal } from './moving-total.js';
+import { type Ends, type ListedEnds, MovingTotal } from './moving-total.js';
 
 /** What a key keeps in its state for one shape. */
 interface Stored {
@@ -9,7 +9,7 @@ interface Stored {
   pane?: [start: number, subtotal: Subtotal];
   /** Whether the map has open panes. */
   more?: 1;
-  past?: Ends;
+  past?: Ends | ListedEnds;
 }
 
 type State = Record<string, Stored | undefined>;
@@ -35,8 +35,13 @@ export class Panes {
     return Math.min(pane ? pane[0] : Infinity, more ? this.map.keys().next().value! : Infinity);
   }
 
+  /** Changes to it count once it is set again. */
   get past(): MovingTotal {
-    return new MovingTotal(this.stored, () => this.ctx.map(`${this.name} past`), this.folder);
+    return new MovingTotal(this.stored.past, () => this.ctx.map(`${this.name} past`), this.folder);
+  }
+
+  set past({ ends }: MovingTotal) {
+    this.stored.past = ends;
   }
 
   /** Says whether that opened the pane. */

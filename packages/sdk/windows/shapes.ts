@@ -2,6 +2,7 @@ import type { Context } from '../context.js';
 import type { QueueRecord } from '../queue.js';
 import { wakeAt, wakeBy } from './event-timer.js';
 import type { Folder, Subtotal } from './folder.js';
+import type { MovingTotal } from './moving-total.js';
 import { Panes } from './panes.js';
 
 export interface Closed {
@@ -38,6 +39,12 @@ export abstract class Shape {
     if (due <= ctx.recordWatermark) return false;
     if (this.panes(ctx).add(start, record)) wakeBy(ctx, this.name, due);
     return true;
+  }
+
+  /** Leaves the rest of a long job to the next firing, so that a step can end between them. */
+  protected resumeAt(at: number, panes: Panes, past: MovingTotal, ctx: Context): undefined {
+    panes.past = past;
+    wakeAt(ctx, this.name, at);
   }
 
   /** Infinity means that the key has nothing left. */
@@ -96,9 +103,10 @@ class Hopping extends Shape {
     const panes = this.panes(ctx);
     const { past } = panes;
     for (let pane = panes.first; pane < end; pane = panes.first) past.push(pane, panes.take(pane));
-    if (!past.dropBefore(start)) return void wakeAt(ctx, this.name, end);
-    const total = past.latestTime === undefined ? undefined : past.total;
+    if (!past.dropBefore(start)) return this.resumeAt(end, panes, past, ctx);
+    const { total } = past;
     past.dropBefore(start + this.hopMs);
+    panes.past = past;
     this.nextAt(past.latestTime === undefined ? this.endAfter(panes.first) : end + this.hopMs, panes, ctx);
     return total === undefined ? undefined : { start, end, total };
   }
@@ -127,9 +135,10 @@ class Sliding extends Shape {
     const panes = this.panes(ctx);
     const { past } = panes;
     if (panes.first < end - 1) return void wakeAt(ctx, this.name, panes.first + 1);
-    if (!past.dropBefore(start)) return void wakeAt(ctx, this.name, end);
+    if (!past.dropBefore(start)) return this.resumeAt(end, panes, past, ctx);
     const pane = panes.take(end - 1);
     if (pane !== undefined) past.push(end - 1, pane);
+    panes.past = past;
     // With no window left to close, it wakes once more to forget the past.
     this.nextAt(Math.min(panes.first, (past.latestTime ?? Infinity) + this.sizeMs) + 1, panes, ctx);
     return pane === undefined ? undefined : { start, end, total: past.total };
