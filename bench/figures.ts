@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
 
+const TICK_MS = 10;
+
 export const round = (value: number) => Math.round(value * 10) / 10;
 
 export function percentile(values: readonly number[], share: number) {
@@ -35,4 +37,30 @@ export function machineSpeed() {
     for (let count = 0; count < 1_000; count++) JSON.stringify(JSON.parse(text));
   }
   return 2 * rounds;
+}
+
+/** The time that processes and their threads have run, with that of the children that they have reaped. From Linux's /proc. */
+export function cpuMs(pids: readonly number[]) {
+  if (process.platform !== 'linux') return Number.NaN;
+  const ticks = pids.flatMap((pid) =>
+    readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 15),
+  );
+  return TICK_MS * ticks.reduce((sum, one) => sum + Number(one), 0);
+}
+
+export async function timed<T>(run: () => Promise<T>) {
+  const startedAt = performance.now();
+  const result = await run();
+  return { result, ms: performance.now() - startedAt };
+}
+
+export type Row = Record<string, number | string | undefined>;
+
+/** As Markdown, with numbers to three digits. The rows' fields are the columns. */
+export function printTable(title: string, rows: readonly Row[]) {
+  const columns = [...new Set(rows.flatMap(Object.keys))];
+  const line = (cells: readonly Row[string][]) =>
+    `| ${cells.map((cell = '') => cell.toLocaleString('en', { maximumSignificantDigits: 3 })).join(' | ')} |`;
+  const body = rows.map((row) => line(columns.map((column) => row[column])));
+  console.log([`\n${title}\n`, line(columns), `|${'---|'.repeat(columns.length)}`, ...body, ''].join('\n'));
 }
