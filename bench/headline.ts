@@ -1,6 +1,6 @@
 import { faultGaps } from './gap.js';
 import { latency } from './latency.js';
-import { backlogThroughput } from './throughput.js';
+import { backlogThroughput, HEDGED } from './throughput.js';
 
 /** Few enough to end within five minutes. */
 const FAULTS = 7;
@@ -16,7 +16,7 @@ export async function headline() {
     freezeGapMs: worst('frozen'),
     p50Ms,
     p99Ms,
-    recordsPerS: await backlogThroughput('embedded', 100),
-    racingRecordsPerS: await backlogThroughput('embedded', 0),
+    recordsPerS: await backlogThroughput('embedded', HEDGED),
+    racingRecordsPerS: await backlogThroughput('embedded', {}),
   };
 }

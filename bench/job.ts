@@ -1,29 +1,17 @@
 // The benchmarks' job: for each of 1,000 keys, a count and the average of its last ten values.
-import { defineHandler, defineQueue } from 'deadheat';
+import { defineHandler } from 'deadheat';
+import { type Mode, queuesOf } from './job-queues.js';
 
-export interface Input {
-  id: number;
-  key: string;
-  value: number;
-  sentAt: number;
-}
+export type { Input, Output } from './job-queues.js';
 
-export interface Output {
-  id: number;
-  key: string;
-  count: number;
-  avg: number;
-  sentAt: number;
-}
-
-const inputs = defineQueue<Input>('inputs');
-const outputs = defineQueue<Output>('outputs');
+const mode: Mode = JSON.parse(process.env.BENCH_MODE ?? '{}');
+const { inputs, outputs } = queuesOf(mode);
 
 export const average = defineHandler({
   name: 'average',
   inputs: [inputs],
   outputs: [outputs],
-  hedge: Number(process.env.BENCH_HEDGE_MS ?? 0),
+  hedge: mode.hedge,
   state: () => ({ count: 0, last: [] as number[] }),
   handle({ value: { id, key, value, sentAt } }, ctx) {
     const { state } = ctx;

@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../packages/client/public.js';
-import type { Input, Output } from './job.js';
-
-const KEYS = Array.from({ length: 1_000 }, (_, index) => `k${index}`);
+import { type Input, KEYS, type Mode, type Output, queuesOf } from './job-queues.js';
 
 export const now = () => performance.timeOrigin + performance.now();
 
@@ -56,11 +54,12 @@ export function sendAtRate(client: Client, rate: number, queue = 'inputs') {
 export function followOutput(
   client: Client,
   onBatch: (outputs: { value: Output }[], seenAt: number) => void = () => {},
+  mode: Mode = {},
 ) {
   const check = new OutputCheck();
   const done = new AbortController();
   const following = (async () => {
-    for await (const records of client.consumeBatches<Output>('outputs', { follow: true, signal: done.signal })) {
+    for await (const records of client.consumeBatches(queuesOf(mode).outputs, { follow: true, signal: done.signal })) {
       onBatch(records, now());
       for (const { value } of records) check.add(value);
     }
