@@ -17,6 +17,13 @@ export const EXAMPLES: Record<string, readonly string[]> = {
   'backend list': ['deadheat backend list'],
   'backend retire': ['deadheat backend retire fast'],
   'backend reopen': ['deadheat backend reopen fast'],
+  'token create': [
+    'deadheat token create shop --role write --prefix shop.',
+    'deadheat token create ci --role admin --expires 90d',
+  ],
+  'token list': ['deadheat token list'],
+  'token rotate': ['deadheat token rotate shop', 'deadheat token rotate shop --overlap 10m'],
+  'token revoke': ['deadheat token revoke shop', 'deadheat token revoke shop --old'],
   console: ['deadheat console'],
   deploy: ['deadheat deploy job.ts'],
   undeploy: ['deadheat undeploy count', 'deadheat undeploy count --purge'],

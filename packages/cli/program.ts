@@ -13,6 +13,7 @@ import { addRepair } from './commands/repair.js';
 import { addServe } from './commands/serve.js';
 import { addState } from './commands/state.js';
 import { addStatus } from './commands/status.js';
+import { addToken } from './commands/token.js';
 import { addUp } from './commands/up.js';
 import { addVersions } from './commands/versions.js';
 import { addExamples } from './examples.js';
@@ -20,7 +21,7 @@ import { addHelmHooks } from './helm/command.js';
 import { reportUsage, wantsJson } from './pairs.js';
 
 const COMMANDS = {
-  'Running a cluster:': [addInit, addUp, addServe, addStatus, addConsole, addMove, addBackend],
+  'Running a cluster:': [addInit, addUp, addServe, addStatus, addConsole, addMove, addBackend, addToken],
   'Deployments:': [addDeploy, addVersions, addRepair, addState, addCall],
   'Records:': [addProduce, addConsume, addQueue, addGroup],
 };

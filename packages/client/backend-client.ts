@@ -1,12 +1,12 @@
 import { DeadheatError } from '../protocol/errors.js';
 import type { LogKind } from '../protocol/operations.js';
 import { aFunction, aString, checkOptions } from '../sdk/options.js';
-import { type BackendDescription, listBackends, reopenBackend, retireBackend } from './backends.js';
+import { type Administration, administrationOf } from './administration.js';
+import type { BackendDescription } from './backends.js';
 import { type Named, nameOf } from './client-arguments.js';
-import type { Cluster } from './cluster.js';
 import type { Connection } from './connection.js';
 import { DeploymentClient } from './deployment-client.js';
-import { awaitMove, type Moved, type MoveProgress, orderMove } from './moves.js';
+import type { Moved, MoveProgress } from './moves.js';
 import { aShard } from './reset-request.js';
 
 export interface MoveOptions {
@@ -19,11 +19,11 @@ export interface MoveOptions {
 
 /** Adds backends, and moves between them. */
 export class BackendClient extends DeploymentClient {
-  readonly #cluster: Cluster;
+  readonly #admin: () => Administration;
 
   constructor(connection: Connection) {
     super(connection);
-    this.#cluster = connection.cluster;
+    this.#admin = () => administrationOf(connection);
   }
 
   /**
@@ -36,20 +36,19 @@ export class BackendClient extends DeploymentClient {
       throw new DeadheatError('INVALID_ARGUMENT', `Moving ${name}: say first whether it is a 'queue' or a 'state'.`);
     checkOptions(`Moving ${name}`, options, { shard: aShard, to: aString, onProgress: aFunction }, ['shard', 'to']);
     const { shard, to, onProgress } = options;
-    const order = { kind, name, shard, to };
-    return awaitMove(this.#cluster, order, await orderMove(this.#cluster, order), { onProgress });
+    return this.#admin().move({ kind, name, shard, to }, onProgress);
   }
 
   listBackends(): Promise<BackendDescription[]> {
-    return listBackends(this.#cluster);
+    return this.#admin().listBackends();
   }
 
   /** Fails with BACKEND_IN_USE while anything lives there. Afterwards its services and its store can go. */
   retireBackend(name: string): Promise<void> {
-    return retireBackend(this.#cluster, name);
+    return this.#admin().retireBackend(name);
   }
 
   reopenBackend(name: string): Promise<void> {
-    return reopenBackend(this.#cluster, name);
+    return this.#admin().reopenBackend(name);
   }
 }

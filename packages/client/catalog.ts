@@ -1,6 +1,7 @@
 import type { Bell } from '../protocol/bell.js';
 import { checkFormat, FORMATS } from '../protocol/formats.js';
 import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
+import { checkCovers, type Grant } from '../protocol/grant.js';
 import { DEFAULT_BACKEND } from '../protocol/operations.js';
 import type { CatalogEntries } from './catalog-entries.js';
 import type { Logs } from './logs.js';
@@ -11,6 +12,13 @@ export const CATALOG_LOG: LogRef = { kind: 'state', backend: DEFAULT_BACKEND, id
 
 /** The register's value is the entries' format. */
 const VALUE = Buffer.of(FORMATS.catalog);
+
+declare module './catalog-entries.js' {
+  interface CatalogEntries {
+    /** Never stored. A service adds it to the part of the catalog that it shows to an issued token. */
+    viewer: Grant;
+  }
+}
 
 type Section = keyof CatalogEntries;
 
@@ -46,6 +54,16 @@ export class Catalog {
 
   get changes(): Bell {
     return this.mirror.changes;
+  }
+
+  /** Of the issued token that it is read with. The cluster's own has none, sees all, and alone can update it. */
+  get grant(): Grant | undefined {
+    return this.get('viewer', 'grant');
+  }
+
+  /** A name may be missing only because the token's prefixes hide it. */
+  checkInView(kind: string, name: string): void {
+    if (this.grant) checkCovers(this.grant, kind, name);
   }
 
   get<S extends Section>(section: S, name: string): CatalogEntries[S] | undefined {

@@ -56,6 +56,7 @@ export class Cluster {
   knownQueue(name: string): QueueEntry {
     const queue = this.catalog.get('queue', name);
     if (queue) return queue;
+    this.catalog.checkInView('queue', name);
     const remedy = `Create it with \`deadheat queue create\`. ${knownNames(this.catalog.names('queue'), 'queues')}`;
     throw new DeadheatError('QUEUE_NOT_FOUND', `There is no queue ${JSON.stringify(name.slice(0, 120))}. ${remedy}`);
   }

@@ -7,8 +7,9 @@ import type { DeploymentEntry, InstanceEntry, RolloutEntry } from './catalog-ent
 
 export function knownDeployment(catalog: Catalog, name: string): DeploymentEntry {
   const deployment = catalog.get('deployment', name);
-  if (!deployment) throw noDeployment(catalog, name);
-  return deployment;
+  if (deployment) return deployment;
+  catalog.checkInView('deployment', name);
+  throw noDeployment(catalog, name);
 }
 
 export function noDeployment(catalog: Catalog, name: string): DeadheatError {

@@ -20,6 +20,11 @@ export function groupHoldName(group: string): string {
   return `group ${group}`;
 }
 
+/** A roster's entry is under a group's name, or under that, a slash and a member's id. */
+export function groupOfRosterKey(key: string): string {
+  return key.split('/', 1)[0]!;
+}
+
 /** Who is in one consumer group. Its positions are elsewhere: they are holds in the partitions. */
 export class Roster {
   private readonly mirror: Mirror;

@@ -4,6 +4,7 @@ import { DeadheatError, toDeadheatError } from '../protocol/errors.js';
 import type { Pin } from '../protocol/generated/deadheat/v1/log.js';
 import { LIMITS, tooLarge } from '../protocol/limits.js';
 import { checkText } from '../protocol/text.js';
+import { seriesId } from '../protocol/writers.js';
 import { partitionLogs } from './catalog-entries.js';
 import { placeOf } from './decode-records.js';
 import type { Logs } from './logs.js';
@@ -36,7 +37,7 @@ export async function pinRequest(
     ...choices,
     key: `${entry.id} ${key}`,
     bodyHash: hash.digest('base64url'),
-    writer: logs.world.randomId(),
+    writer: seriesId(logs.world),
   };
   const pin = await logs.call(partitionLogs(entry)[0]!, 'pin', proposed);
   if (pin.bodyHash === proposed.bodyHash) return pin;

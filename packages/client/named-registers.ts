@@ -11,6 +11,7 @@ import type {
   WatchRequest,
   WatchResponse,
 } from '../protocol/generated/deadheat/v1/state.js';
+import { sleep } from '../protocol/lifetime.js';
 import { LIMITS, tooLarge } from '../protocol/limits.js';
 import { DEFAULT_BACKEND } from '../protocol/operations.js';
 import { REGISTER_POLICY } from '../protocol/policy.js';
@@ -21,6 +22,8 @@ import { pushBatch } from './push-at.js';
 import { encodeSwap, loadRegister, type RegisterUpdate, readRegister, readRegisterValue } from './register.js';
 
 // Registers for applications, by key. Their logs have a prefix of their own, so no key reaches a handler's state.
+
+const UNWRITTEN_LOOK_MS = 250;
 
 const asBytes = (batch: Batch, index: number): Buffer | null => batch.valueAt(index);
 const toEntries = (changes: Map<string, Buffer | null>): Entry[] =>
@@ -33,15 +36,16 @@ function checkKey(key: string, what: string): void {
     throw tooLarge(what, Buffer.byteLength(key), LIMITS.keyBytes, 'Use a hash of it.');
 }
 
-function logOf(key: string): LogRef {
+export function registerLog(key: string): LogRef {
   checkKey(key, "A register's key");
-  return { kind: 'state', backend: DEFAULT_BACKEND, id: `kv/${createHash('sha256').update(key).digest('base64url')}` };
+  const id = `kv/${createHash('sha256').update(key).digest('base64url')}`;
+  return { kind: 'state', backend: DEFAULT_BACKEND, id, key };
 }
 
 export async function getRegister(logs: Logs, { key, withEntries }: GetStateRequest): Promise<GetStateResponse> {
   try {
-    const whole = withEntries ? await loadRegister(logs, logOf(key), asBytes) : undefined;
-    const { cursor, value } = whole ?? (await readRegisterValue(logs, logOf(key)));
+    const whole = withEntries ? await loadRegister(logs, registerLog(key), asBytes) : undefined;
+    const { cursor, value } = whole ?? (await readRegisterValue(logs, registerLog(key)));
     return { version: cursor.offset, value, entries: whole ? toEntries(whole.changes) : [] };
   } catch (error) {
     if (hasCode(error, 'LOG_NOT_FOUND')) return { version: 0, entries: [] };
@@ -51,7 +55,7 @@ export async function getRegister(logs: Logs, { key, withEntries }: GetStateRequ
 
 export async function swapRegister(logs: Logs, request: CompareAndSwapRequest): Promise<CompareAndSwapResponse> {
   const { key, expectedVersion: offset, value, entries, idempotencyKey } = request;
-  const log = logOf(key);
+  const log = registerLog(key);
   if (!Number.isSafeInteger(offset) || offset < 0)
     throw new DeadheatError('INVALID_ARGUMENT', `${offset} is no version.`);
   if (value.length > LIMITS.recordBytes)
@@ -78,11 +82,21 @@ export async function swapRegister(logs: Logs, request: CompareAndSwapRequest): 
   }
 }
 
+/** For a caller that may only read. Watching would make the register's log, and it must leave nothing in the store. */
+async function untilWritten(logs: Logs, key: string): Promise<void> {
+  while ((await getRegister(logs, { key, withEntries: false })).version === 0)
+    await sleep(logs.world, UNWRITTEN_LOOK_MS, logs.lifetime);
+}
+
 /** Ends with RESYNC if it may have missed the deletion of an entry. */
-export async function* watchRegister(logs: Logs, { key, fromVersion }: WatchRequest): AsyncGenerator<WatchResponse> {
-  const log = logOf(key);
-  await logs.call(log, 'create', REGISTER_POLICY);
+export async function* watchRegister(
+  logs: Logs,
+  { key, fromVersion }: WatchRequest,
+  mayWrite: boolean,
+): AsyncGenerator<WatchResponse> {
+  const log = registerLog(key);
   const patient = logs.within(logs.lifetime, Infinity);
+  await (mayWrite ? logs.call(log, 'create', REGISTER_POLICY) : untilWritten(logs, key));
   for (let cursor: Cursor | undefined = fromVersion > 0 ? { offset: fromVersion, compactedSeen: 0 } : undefined; ; ) {
     const update: RegisterUpdate<Buffer> = await readRegister(patient, log, cursor, {
       waitMs: FOLLOW_WAIT_MS,

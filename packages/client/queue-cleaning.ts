@@ -29,18 +29,15 @@ export async function cleanQueue(cluster: Cluster, name: string): Promise<CleanQ
 export async function alterQueue(
   cluster: Cluster,
   name: string,
-  options: CleaningOptions & { partitions?: number },
+  options: CleaningOptions,
   confirmed: boolean,
 ): Promise<void> {
   const { catalog, world } = cluster;
-  const { partitions, ...cleaning } = options;
-  checkOptions(`Queue ${name}`, cleaning, CLEANING_RULES);
   const chore = world.randomId();
   await catalog.catchUp();
   for (;;) {
     const queue = cluster.knownQueue(name);
-    if (partitions !== undefined && partitions !== queue.backends.length) throw partitionsAreFixed(queue);
-    const settings = changeSettings(name, queue.settings, settingsOf(cleaning));
+    const settings = changeSettings(name, queue.settings, settingsOf(cleaningIn(queue, options)));
     if (isDeepStrictEqual(settings, queue.settings)) break;
     const altered = { ...queue, settings, revision: queue.revision + 1 };
     checkKeepsDeadLetters(catalog, altered);
@@ -54,6 +51,14 @@ export async function alterQueue(
     });
   }
   await finishChore(cluster, chore);
+}
+
+/** A queue's whole definition may be given, as long as its partitions stay. */
+export function cleaningIn(queue: QueueEntry, options: CleaningOptions & { partitions?: number }): CleaningOptions {
+  const { partitions, ...cleaning } = options;
+  checkOptions(`Queue ${queue.name}`, cleaning, CLEANING_RULES);
+  if (partitions !== undefined && partitions !== queue.backends.length) throw partitionsAreFixed(queue);
+  return cleaning;
 }
 
 function checkKeepsDeadLetters(catalog: Catalog, { name, settings }: QueueEntry): void {

@@ -1,22 +1,24 @@
 import type { CleanQueueResponse, QueueDescription } from '../protocol/generated/deadheat/v1/queue.js';
 import { type AnyQueue, type CleaningOptions, defineQueue, type Queue, type QueueOptions } from '../sdk/queue.js';
+import { type Administration, administrationOf } from './administration.js';
 import { nameOf, type QueueRef } from './client-arguments.js';
 import type { Cluster } from './cluster.js';
 import type { Connection } from './connection.js';
 import { describeQueue } from './describe-queue.js';
 import { deleteGroup, type GroupDescription, listGroups, seekGroup } from './group-admin.js';
-import { createQueue, declare, deleteQueue } from './queue-admin.js';
-import { alterQueue, cleanQueue } from './queue-cleaning.js';
+import { declare } from './queue-admin.js';
 import { RecordClient } from './record-client.js';
 import type { From } from './start-offset.js';
 
 /** Adds the administration of queues and their consumer groups. */
 export class QueueClient extends RecordClient {
   readonly #cluster: Cluster;
+  readonly #admin: () => Administration;
 
   constructor(connection: Connection) {
     super(connection);
     this.#cluster = connection.cluster;
+    this.#admin = () => administrationOf(connection);
   }
 
   listGroups(queue?: AnyQueue | string): Promise<GroupDescription[]> {
@@ -39,8 +41,7 @@ export class QueueClient extends RecordClient {
 
   /** Fails with QUEUE_EXISTS if the name is taken. */
   async createQueue<T>(queue: QueueRef<T>, options?: QueueOptions<T>): Promise<void> {
-    await createQueue(
-      this.#cluster,
+    await this.#admin().createQueue(
       declare(defineQueue(nameOf(queue), { ...(queue as Queue<T>).options, ...options })),
     );
   }
@@ -51,12 +52,12 @@ export class QueueClient extends RecordClient {
     options: CleaningOptions,
     { confirm = false }: { confirm?: boolean } = {},
   ): Promise<void> {
-    return alterQueue(this.#cluster, nameOf(queue), options, confirm);
+    return this.#admin().alterQueue(nameOf(queue), options, confirm);
   }
 
   /** Runs a pass of the cleaner now. It also runs by itself. */
   cleanQueue(queue: AnyQueue | string): Promise<CleanQueueResponse> {
-    return cleanQueue(this.#cluster, nameOf(queue));
+    return this.#admin().cleanQueue(nameOf(queue));
   }
 
   /** `scan` also reads every record, for the segments, keys and tombstones. */
@@ -71,6 +72,6 @@ export class QueueClient extends RecordClient {
 
   /** A queue that has records needs `confirm`. One that a deployment uses can't be deleted. */
   deleteQueue(queue: AnyQueue | string, { confirm = false }: { confirm?: boolean } = {}): Promise<void> {
-    return deleteQueue(this.#cluster, nameOf(queue), confirm);
+    return this.#admin().deleteQueue(nameOf(queue), confirm);
   }
 }

@@ -1,5 +1,6 @@
 import { ReplicaServiceService } from '../protocol/generated/deadheat/v1/grid.js';
 import type { CompareAndSwapResponse } from '../protocol/generated/deadheat/v1/state.js';
+import { mayWrite } from '../protocol/grant.js';
 import { writeJson } from '../protocol/json-write.js';
 import { codecs } from '../sdk/codec.js';
 import type { Handler } from '../sdk/handler.js';
@@ -78,7 +79,7 @@ export class StateClient extends QueueClient {
   /** The value, and then each new one. A slow watcher skips to the latest. */
   async *watchRegister<T>(key: string, { signal }: { signal?: AbortSignal } = {}): AsyncGenerator<Versioned<T>> {
     for await (const { version, value } of until(this.#cluster.logs, signal, (logs) =>
-      watchRegister(logs, { key, fromVersion: 0 }),
+      watchRegister(logs, { key, fromVersion: 0 }, mayWrite(this.#cluster.catalog.grant)),
     )) {
       yield { version, value: codecs.json.decode(value) as T };
     }

@@ -9,6 +9,11 @@ export function checkName(name: unknown, what: string): asserts name is string {
   throw new DeadheatError('INVALID_ARGUMENT', `${JSON.stringify(name)?.slice(0, 120)} can't name a ${what}. ${rule}`);
 }
 
+/** For a caller that may not know them all. */
+export function withoutKnownNames(message: string): string {
+  return message.replace(/ (The \w+ are: |There are no \w+\.$).*/s, '');
+}
+
 /** Ends a message about a name that was not found. */
 export function knownNames(names: Iterable<string>, plural: string): string {
   const sorted = [...new Set(names)].sort();

@@ -1,11 +1,13 @@
-import { once } from 'node:events';
+import { type EventEmitter, once } from 'node:events';
 import type { handleServerStreamingCall, handleUnaryCall, Metadata, MethodDefinition } from '@grpc/grpc-js';
 import { DeadheatError, ERROR_CODES, hasCode, messageOf } from '../protocol/errors.js';
-import { Lifetime } from '../protocol/lifetime.js';
+import type { Lifetime } from '../protocol/lifetime.js';
+import { asGuest, type Fields, type Guest, visitOf } from './auth.js';
 import type { CallMeter } from './call-meter.js';
+import { callNameOf, guestOf } from './grpc-access.js';
 import { toStatus } from './grpc-common.js';
 
-/** A method's lifetime ends when its caller goes away, or the server starts to drain. */
+/** A method's lifetime ends when its caller goes away, the server starts to drain, or the token is revoked. */
 type Method<Request, Result> = (request: Request, lifetime: Lifetime, metadata: Metadata) => Result;
 
 /** grpc-js would answer a request that it can't decode with a bare INTERNAL, so the error takes the request's place. */
@@ -28,15 +30,27 @@ function requestOf<Request>({ request }: { request: Request }): Request {
   return request;
 }
 
+function fieldsOf(request: unknown): Fields {
+  return (name) => (request as Record<string, unknown>)[name];
+}
+
+export function lifetimeOfCall(call: EventEmitter, serving: Lifetime, guest: Guest | undefined): Lifetime {
+  const lifetime = visitOf(guest, serving);
+  call.once('cancelled', () => lifetime.end());
+  return lifetime;
+}
+
 export function unary<Request, Response>(
   serving: Lifetime,
   method: Method<Request, Promise<Response>>,
 ): handleUnaryCall<Request, Response> {
   return async (call, respond) => {
-    const lifetime = new Lifetime(serving);
-    call.once('cancelled', () => lifetime.end());
+    const guest = guestOf(call);
+    const lifetime = lifetimeOfCall(call, serving, guest);
     try {
-      respond(null, await method(requestOf(call), lifetime, call.metadata));
+      const request = requestOf(call);
+      const perform = (): Promise<Response> => method(request, lifetime, call.metadata);
+      respond(null, await (guest ? asGuest(guest, callNameOf(call.getPath()), fieldsOf(request), perform) : perform()));
     } catch (error) {
       respond(toStatus(explained(error)));
     } finally {
@@ -66,17 +80,19 @@ export function streaming<Request, Response>(
   method: Method<Request, AsyncIterable<Response>>,
 ): handleServerStreamingCall<Request, Response> {
   return async (call) => {
-    const lifetime = new Lifetime(serving);
+    const guest = guestOf(call);
+    const lifetime = lifetimeOfCall(call, serving, guest);
     const ended = new AbortController();
     lifetime.onEnd(() => ended.abort());
-    call.once('cancelled', () => lifetime.end());
     try {
-      for await (const response of method(requestOf(call), lifetime, call.metadata)) {
+      const request = requestOf(call);
+      await guest?.checkRequest(callNameOf(call.getPath()), fieldsOf(request));
+      for await (const response of method(request, lifetime, call.metadata)) {
         if (!call.write(response)) await once(call, 'drain', ended).catch(() => lifetime.throwIfEnded());
       }
       call.end();
     } catch (error) {
-      call.emit('error', toStatus(explained(error)));
+      call.emit('error', toStatus(explained(guest ? guest.told(error) : error)));
     } finally {
       lifetime.end();
     }

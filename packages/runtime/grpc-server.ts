@@ -2,40 +2,42 @@ import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { fromBinary, toBinary } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
-import {
-  type handleUnaryCall,
-  Server,
-  ServerCredentials,
-  ServerInterceptingCall,
-  type ServerInterceptor,
-} from '@grpc/grpc-js';
+import { type handleUnaryCall, Server, ServerCredentials } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation } from 'grpc-health-check';
+import type { LogServiceServer } from '../protocol/generated/deadheat/v1/log.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import { cannotListen, joinAddress } from './address.js';
-import { tokenCheck } from './auth.js';
+import { Gate } from './auth.js';
 import { CallMeter } from './call-meter.js';
 import { exchangeService, type LogHandler } from './exchange.js';
-import { GRPC_OPTIONS, LOG_SERVICE, toStatus } from './grpc-common.js';
-import { explainingRequests, metered } from './grpc-methods.js';
+import { admitting, guestOf } from './grpc-access.js';
+import { GRPC_OPTIONS, LOG_SERVICE } from './grpc-common.js';
+import { explainingRequests, lifetimeOfCall, metered } from './grpc-methods.js';
 import { packageFile } from './package-files.js';
+import type { ServerTls } from './tls-server.js';
 
 const DRAIN_MS_MAX = 3_000;
 /** The services that users call. The others carry the cluster's own traffic. */
 const PLAIN_METHOD = /\.((?:Queue|State|Grid)Service\/\w+)$/;
 
-/** A gRPC port with health checks and reflection. All but the health checks want the token. */
+/** A gRPC port with health checks and reflection. All but the health checks want a token. */
 export class GrpcServer {
   /** Ends when it starts to drain. */
   readonly serving = new Lifetime();
   readonly calls = new CallMeter('grpc');
+  readonly gate: Gate;
   healthy = false;
   private readonly server: Server;
   private readonly health = new HealthImplementation({ '': 'NOT_SERVING' });
   private readonly names = [''];
 
-  constructor(token: string) {
-    this.server = new Server({ ...GRPC_OPTIONS, interceptors: [authenticate(token)] });
+  constructor(
+    clusterTokens: string | readonly string[],
+    private readonly tls?: ServerTls,
+  ) {
+    this.gate = new Gate([clusterTokens].flat(), tls);
+    this.server = new Server({ ...GRPC_OPTIONS, interceptors: [admitting(this.gate)] });
     this.health.addToServer(this.server);
     addReflection(this.server);
   }
@@ -56,14 +58,20 @@ export class GrpcServer {
   }
 
   addLogs(handle: LogHandler): void {
-    this.add(LOG_SERVICE, exchangeService(handle, this.serving));
+    const unguarded = exchangeService(handle, this.serving);
+    const exchange: LogServiceServer['exchange'] = (stream) => {
+      const guest = guestOf(stream);
+      if (!guest) return unguarded.exchange(stream);
+      return exchangeService(guest.guard(handle), lifetimeOfCall(stream, this.serving, guest)).exchange(stream);
+    };
+    this.add(LOG_SERVICE, { exchange });
   }
 
   /** Gives the port, which is a free one if 0 was asked for. */
   async listen(host: string, port: number): Promise<number> {
     const address = joinAddress(host, port);
     const bind = promisify(this.server.bindAsync.bind(this.server));
-    return bind(address, ServerCredentials.createInsecure()).catch((error) =>
+    return bind(address, this.tls?.grpcCredentials() ?? ServerCredentials.createInsecure()).catch((error) =>
       Promise.reject(cannotListen(address, error)),
     );
   }
@@ -82,23 +90,6 @@ export class GrpcServer {
     });
     this.server.forceShutdown();
   }
-}
-
-function authenticate(token: string): ServerInterceptor {
-  const refusalOf = tokenCheck(token);
-  return (method, call) => {
-    if (method.path.startsWith('/grpc.health.')) return new ServerInterceptingCall(call);
-    return new ServerInterceptingCall(call, {
-      start: (listen) =>
-        listen({
-          onReceiveMetadata(metadata, next) {
-            const refusal = refusalOf(metadata.get('authorization')[0]);
-            if (refusal) call.sendStatus(toStatus(refusal));
-            else next(metadata);
-          },
-        }),
-    });
-  };
 }
 
 /** From buf's descriptors, since those that proto-loader makes break grpcurl on any map field. */

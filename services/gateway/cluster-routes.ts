@@ -12,6 +12,7 @@ const Addresses = z.object({
   id: z.string().describe("The cluster's identity."),
   root: z.array(z.string()).describe('The state-services that hold the catalog.'),
   grpc: z.string().describe("The gateway's gRPC address."),
+  tls: z.boolean().describe('Whether the services speak TLS.'),
 });
 
 export function addClusterRoutes(app: FastifyInstance, { node, cluster, status }: HttpSurroundings): void {
@@ -40,7 +41,7 @@ export function addClusterRoutes(app: FastifyInstance, { node, cluster, status }
         .all('node')
         .filter(({ service, backend }) => service === 'state-service' && backend === CATALOG_LOG.backend);
       const root = [...new Set([...node.config.root, ...roots.map(({ address }) => address)])];
-      return { id: clusterIdOf(cluster) ?? '', root, grpc: node.address };
+      return { id: clusterIdOf(cluster) ?? '', root, grpc: node.address, tls: node.tls !== undefined };
     },
   );
 }

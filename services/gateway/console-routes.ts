@@ -2,10 +2,11 @@ import { createHash } from 'node:crypto';
 import { readdir, readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import type { FastifyInstance, FastifyReply } from 'fastify';
+import { z } from 'zod';
 import { DeadheatError } from '../../packages/protocol/errors.js';
 import { makePass, PASS_LIFE_MS } from '../../packages/runtime/console-pass.js';
 import { packageFile } from '../../packages/runtime/package-files.js';
-import type { HttpSurroundings } from './route.js';
+import { addRoute, flag, type HttpSurroundings } from './route.js';
 
 const FOLDER = packageFile('dist/console');
 
@@ -33,10 +34,20 @@ export function addConsoleRoutes(app: FastifyInstance, { node }: HttpSurrounding
   const options: object = { config: { open: true } };
   app.get('/', options, (_, reply) => sendFile('index.html', reply));
   app.get<{ Params: { file: string } }>('/console/:file', options, ({ params }, reply) => sendFile(params.file, reply));
-  // A POST, so that only the token gets a pass, and a pass can't renew itself.
-  app.post('/console/pass', async () => ({
-    pass: makePass(node.config.token, Date.now() + PASS_LIFE_MS.forToken),
-  }));
+  // A POST, so that only a token gets a pass, and a pass can't renew itself.
+  addRoute(app, {
+    method: 'POST',
+    url: '/console/pass',
+    id: 'makePass',
+    summary: 'Trade a token for a console pass',
+    description: "A pass makes only GET requests, with the role read and the token's prefixes. It ends with the token.",
+    takes: { querystring: z.strictObject({ link: flag('For a link: it lasts a day, and not 30.') }) },
+    gives: { 200: z.object({ pass: z.string() }) },
+    async handle({ querystring: { link } }, { request }) {
+      const expiresAt = Date.now() + PASS_LIFE_MS[link ? 'inLink' : 'forToken'];
+      return { pass: makePass(node.config.token, expiresAt, request.guest?.hash) };
+    },
+  });
 }
 
 async function sendFile(name: string, reply: FastifyReply): Promise<FastifyReply> {

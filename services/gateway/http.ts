@@ -6,8 +6,7 @@ import { writeJson } from '../../packages/protocol/json-write.js';
 import { LIMITS } from '../../packages/protocol/limits.js';
 import { readUtf8 } from '../../packages/protocol/text.js';
 import { cannotListen, joinAddress } from '../../packages/runtime/address.js';
-import { tokenCheck } from '../../packages/runtime/auth.js';
-import { passAdmits } from '../../packages/runtime/console-pass.js';
+import { checkAccess } from './access.js';
 import { addBackendRoutes } from './backend-routes.js';
 import { addClusterRoutes } from './cluster-routes.js';
 import { addConsoleRoutes } from './console-routes.js';
@@ -23,37 +22,32 @@ import type { HttpSurroundings } from './route.js';
 import { addServiceRoutes } from './service-routes.js';
 import { addStateRoutes } from './state-routes.js';
 import { addTelemetryRoutes } from './telemetry-routes.js';
+import { addTokenRoutes } from './token-routes.js';
 
 /** The levels that a request or response wraps a value in. */
 const ENVELOPE_DEPTH = 3;
 const DRAIN_MS_MAX = 3_000;
 /** Fits the largest key escaped in a URL, beside a cursor that holds another. */
 const HEAD_BYTES_MAX = 6 * LIMITS.keyBytes;
+/** Fastify sets these only on a server that it has made itself. */
+const FASTIFY_TIMEOUTS = { keepAliveTimeout: 72_000, requestTimeout: 0 };
 
 /** Gives its URL. */
 export async function serveHttp(surroundings: HttpSurroundings): Promise<string> {
   const { node } = surroundings;
-  const { host, advertise, httpPort, token } = node.config;
+  const { host, advertise, httpPort } = node.config;
+  const { tls } = node;
+  const http = { maxHeaderSize: HEAD_BYTES_MAX };
   const app = fastify({
-    http: { maxHeaderSize: HEAD_BYTES_MAX },
+    http,
+    serverFactory: tls && ((handle) => tls.httpServer({ ...http, ...FASTIFY_TIMEOUTS }, handle)),
     bodyLimit: LIMITS.requestBytes,
     routerOptions: { maxParamLength: LIMITS.keyBytes },
     frameworkErrors: (error, _request, reply) => void refuse(error, reply as FastifyReply),
   });
   app.decorate('openApi', new OpenApi());
   app.decorate('serving', node.server.serving);
-  const refusalOf = tokenCheck(token);
-  app.addHook('onRequest', (request, _reply, done) => {
-    const { open } = request.routeOptions.config as { open?: boolean };
-    const { headers } = request;
-    const refusal = open || passAdmits(token, request) ? undefined : refusalOf(headers.authorization);
-    const hasPass = refusal && passAdmits(token, { method: 'GET', headers });
-    done(
-      hasPass
-        ? new DeadheatError(refusal.code, `A console pass only reads. A ${request.method} needs the cluster's token.`)
-        : refusal,
-    );
-  });
+  checkAccess(app, node);
   useExactJson(app);
   app.setErrorHandler((error, _request, reply) => refuse(error, reply));
   app.setNotFoundHandler(({ method }, reply) =>
@@ -69,6 +63,7 @@ export async function serveHttp(surroundings: HttpSurroundings): Promise<string>
   addServiceRoutes(app, surroundings);
   addBackendRoutes(app, surroundings);
   addClusterRoutes(app, surroundings);
+  addTokenRoutes(app, surroundings);
   addConsoleRoutes(app, surroundings);
   addTelemetryRoutes(app, surroundings);
 
@@ -79,7 +74,7 @@ export async function serveHttp(surroundings: HttpSurroundings): Promise<string>
     setTimeout(() => app.server.closeAllConnections(), DRAIN_MS_MAX).unref();
     return app.close();
   });
-  return `http://${joinAddress(advertise, (app.server.address() as AddressInfo).port)}`;
+  return `${tls ? 'https' : 'http'}://${joinAddress(advertise, (app.server.address() as AddressInfo).port)}`;
 }
 
 /** Every body is JSON, whatever it is labelled: `curl -d` calls it a form. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ruleOf } from '../../packages/api/access/rules.js';
 import { VERSION } from '../../packages/runtime/package-files.js';
 import { PROBLEM_MEDIA, Problem } from './problem.js';
 
@@ -19,6 +20,12 @@ export interface Operation<S extends Schemas = Schemas> {
   /** Needs no token. */
   readonly open?: boolean;
 }
+
+const TOKEN_SCHEME = {
+  type: 'http',
+  scheme: 'bearer',
+  description: 'Each operation names the least role that it needs: read, write or admin.',
+};
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -43,11 +50,12 @@ export class OpenApi {
       servers: [{ url: '/' }],
       security: [{ token: [] }],
       paths,
-      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } }, schemas: this.components },
+      components: { securitySchemes: { token: TOKEN_SCHEME }, schemas: this.components },
     };
   }
 
-  private operation({ id, summary, description, takes = {}, gives, media, open }: Operation): object {
+  private operation(route: OpenApi['routes'][number]): object {
+    const { method, url, id, summary, description, takes = {}, gives, media, open } = route;
     const response = (status: string, body: z.ZodType | string): object => {
       const failure = !/^[23]/.test(status);
       const schema = typeof body !== 'string' ? body : failure ? Problem : undefined;
@@ -62,7 +70,7 @@ export class OpenApi {
       operationId: id,
       summary,
       description,
-      security: open ? [] : undefined,
+      security: open ? [] : [{ token: [ruleOf(`${method} ${url}`)?.role ?? 'cluster'] }],
       parameters: [
         ...this.parameters('path', takes.params),
         ...this.parameters('query', takes.querystring),

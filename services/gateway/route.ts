@@ -6,7 +6,8 @@ import type { ServiceCaller } from '../../packages/client/service-caller.js';
 import type { AskReplicas } from '../../packages/client/state-reader.js';
 import type { Status } from '../../packages/client/status.js';
 import { DeadheatError } from '../../packages/protocol/errors.js';
-import { Lifetime } from '../../packages/protocol/lifetime.js';
+import type { Lifetime } from '../../packages/protocol/lifetime.js';
+import { asGuest, type Fields, visitOf } from '../../packages/runtime/auth.js';
 import type { Node } from '../shared/node.js';
 import type { GridOperations } from './grid-service.js';
 import type { OpenApi, Operation, Schemas } from './openapi.js';
@@ -58,12 +59,24 @@ export function addRoute<S extends Schemas>(app: FastifyInstance, route: Route<S
   const parse = (request: FastifyRequest): Parsed<S> =>
     Object.fromEntries(schemas.map(([part, schema]) => [part, parsed(part, schema, request)])) as Parsed<S>;
   app.openApi.add(route);
-  app.route({ method, url, config: { open }, handler: (request, reply) => route.handle(parse(request), reply) });
+  const call = `${method} ${url}`;
+  const handler = (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
+    const [{ guest }, input] = [request, parse(request)];
+    if (!guest) return route.handle(input, reply);
+    return asGuest(guest, call, fieldsOf(input), () => route.handle(input, reply));
+  };
+  app.route({ method, url, config: { open, call }, handler });
 }
 
-/** Ends when the caller has its answer or goes away, or the gateway starts to drain. */
-export function lifetimeOf({ raw, server }: FastifyReply): Lifetime {
-  const lifetime = new Lifetime(server.serving);
+/** Only from the parts that the route declares, or a name in a stray query could stand in for the one in the body. */
+function fieldsOf(input: object): Fields {
+  const { params, querystring, body } = input as Record<string, Record<string, unknown> | undefined>;
+  return (name) => params?.[name] ?? querystring?.[name] ?? body?.[name];
+}
+
+/** Ends when the caller has its answer or goes away, the gateway starts to drain, or the token is revoked. */
+export function lifetimeOf({ raw, server, request }: FastifyReply): Lifetime {
+  const lifetime = visitOf(request.guest, server.serving);
   if (raw.destroyed) lifetime.end();
   else raw.once('close', () => lifetime.end());
   return lifetime;

@@ -4,13 +4,10 @@ import { z } from 'zod';
 import { getRegister, swapRegister, watchRegister } from '../../packages/client/named-registers.js';
 import { DeadheatError } from '../../packages/protocol/errors.js';
 import { writeJson } from '../../packages/protocol/json-write.js';
-import { sleep } from '../../packages/protocol/lifetime.js';
 import { codecs } from '../../packages/sdk/codec.js';
 import { addRoute, type HttpSurroundings } from './route.js';
 import { idempotencyKey } from './schemas.js';
 import { EVENTS_MEDIA, eventStream, sendEvents } from './server-events.js';
-
-const UNWRITTEN_LOOK_MS = 250;
 
 const params = z.object({ key: z.string() });
 const swapped = z.object({ version: z.int() });
@@ -97,12 +94,9 @@ export function addStateRoutes(app: FastifyInstance, { cluster: { logs } }: Http
     handle: ({ params: { key } }, reply) =>
       sendEvents(reply, async function* (lifetime) {
         const own = logs.within(lifetime);
-        const isUnwritten = async (): Promise<boolean> =>
-          (await getRegister(own, { key, withEntries: false })).version === 0;
-        if (await isUnwritten()) yield { event: 'value', data: { version: 0 } };
-        // Watching would make the register's log, and a caller that may only read must leave nothing in the store.
-        while (await isUnwritten()) await sleep(own.world, UNWRITTEN_LOOK_MS, lifetime);
-        for await (const { version, value } of watchRegister(own, { key, fromVersion: 0 }))
+        const { version: first } = await getRegister(own, { key, withEntries: false });
+        if (first === 0) yield { event: 'value', data: { version: 0 } };
+        for await (const { version, value } of watchRegister(own, { key, fromVersion: 0 }, false))
           yield { event: 'value', data: { version, value: codecs.json.decode(value) } };
       }),
   });

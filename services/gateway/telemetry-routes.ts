@@ -1,5 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
+import { samples } from '../../packages/api/access/views.js';
 import type { Catalog } from '../../packages/client/catalog.js';
 import type { DeploymentEntry, NodeEntry } from '../../packages/client/catalog-entries.js';
 import { isActive, knownDeployment } from '../../packages/client/deployments.js';
@@ -20,7 +21,7 @@ const MEASURE_TIMEOUT_MS = 1_000;
 
 export function addTelemetryRoutes(app: FastifyInstance, { node, cluster, status }: HttpSurroundings): void {
   const { catalog } = cluster;
-  const caller = new UnaryCaller(node.config.token);
+  const caller = new UnaryCaller(node.config.token, node.config.tls);
   node.onStop(() => caller.close());
   const races = new RaceGatherer(({ address }, request) =>
     caller.call(address, TelemetryServiceService.attempts, request, ATTEMPTS_TIMEOUT_MS),
@@ -42,8 +43,10 @@ export function addTelemetryRoutes(app: FastifyInstance, { node, cluster, status
     summary: "The cluster's metrics, for Prometheus",
     gives: { 200: z.string() },
     media: 'text/plain',
-    handle: async (_, reply) =>
-      reply.type(PROMETHEUS_TYPE).send(await prometheusText(await gatherSamples(cluster, status, measure))),
+    async handle(_, reply) {
+      const shown = samples(reply.request.guest?.grant, await gatherSamples(cluster, status, measure));
+      return reply.type(PROMETHEUS_TYPE).send(await prometheusText(shown));
+    },
   });
 
   addRoute(app, {

@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { GuestList } from '../../packages/api/access/guest-list.js';
 import type { NodeEntry, Service } from '../../packages/client/catalog-entries.js';
 import type { Cluster } from '../../packages/client/cluster.js';
 import { dialCluster } from '../../packages/client/connection.js';
@@ -45,6 +46,8 @@ export interface NodeConfig {
   /** Where it serves its own metrics and health over HTTP, if anywhere. */
   readonly metricsPort?: number;
   readonly token: string;
+  /** Also accepted as the cluster's own token, while one takes the other's place. */
+  readonly extraToken?: string;
   readonly tls?: TlsSettings;
   readonly root: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
@@ -63,6 +66,8 @@ export class Node {
   readonly logger: Logger;
   readonly tls: ServerTls | undefined;
   address = '';
+  /** Once it has connected. */
+  guests!: GuestList;
   /** A node that runs services replaces it. */
   invoke = async (_request: InvokeRequest): Promise<InvokeResponse> => ({ absent: true });
   /** A node that runs shards replaces it. */
@@ -91,7 +96,7 @@ export class Node {
   constructor(readonly config: NodeConfig) {
     this.logger = createLogger(config);
     this.tls = config.tls && new ServerTls(config.tls, this.logger);
-    this.server = new GrpcServer(config.token);
+    this.server = new GrpcServer([config.token, config.extraToken ?? []].flat(), this.tls);
     const { serving } = this.server;
     this.server.add(NodeServiceService, {
       report: unary(serving, () => this.report()),
@@ -118,6 +123,8 @@ export class Node {
       );
     }
     this.connected = dialCluster(this.config.token, { root, tls: this.config.tls, patienceMs: SERVICE_PATIENCE_MS });
+    this.guests = new GuestList(this.connected);
+    this.server.gate.guestWith = (hash) => this.guests.guestWith(hash);
     return this.connected;
   }
 

@@ -6,13 +6,12 @@ export function addConsole(program: Command): void {
     .command('console')
     .description('print a link that signs in to the console, to read only, for a day')
     .action(async () => {
-      const [{ HttpGateway }, { consoleLink }] = await Promise.all([
+      const [{ HttpGateway }, { linkWithPass }] = await Promise.all([
         import('../../client/gateway-http.js'),
         import('../../runtime/console-pass.js'),
       ]);
       const gateway = new HttpGateway({});
-      // A link to no cluster, or signed with a wrong token, would fail later and less clearly.
-      await gateway.directions();
-      await show(program.opts().json, { link: consoleLink(gateway.url.href, gateway.token) }, ({ link }) => link);
+      const { pass } = await gateway.request<{ pass: string }>('POST', 'console/pass?link=true', { field: 'pass' });
+      await show(program.opts().json, { link: linkWithPass(gateway.url.href, pass) }, ({ link }) => link);
     });
 }

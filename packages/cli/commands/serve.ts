@@ -68,6 +68,7 @@ export function addServe(program: Command): void {
 function configOf(service: Service, flags: Flags): NodeConfig {
   const {
     DEADHEAT_TOKEN,
+    DEADHEAT_EXTRA_TOKEN,
     DEADHEAT_ROOT = '',
     DEADHEAT_STORE,
     DEADHEAT_DATABASES = '',
@@ -97,6 +98,7 @@ function configOf(service: Service, flags: Flags): NodeConfig {
     httpPort: flags.port ?? DEFAULT_HTTP_PORT,
     metricsPort: flags.metricsPort,
     token: checkTokenForm(DEADHEAT_TOKEN),
+    extraToken: DEADHEAT_EXTRA_TOKEN ? checkTokenForm(DEADHEAT_EXTRA_TOKEN) : undefined,
     root: flags.root ?? list(DEADHEAT_ROOT),
     labels: pairs(
       '--label',

@@ -7,6 +7,7 @@ import { Spread } from '../../client/spread.js';
 import { splitIntoBatches } from '../../protocol/batch-builder.js';
 import { toDeadheatError } from '../../protocol/errors.js';
 import { PIN_LIFE_MS } from '../../protocol/policy.js';
+import { seriesId } from '../../protocol/writers.js';
 import type { Load, LoadJournal, Mark, PartPlan } from './load-journal.js';
 import type { Part } from './parts.js';
 
@@ -65,7 +66,7 @@ export class Loader {
     ];
     return {
       until,
-      writer: this.logs.world.randomId(),
+      writer: seriesId(this.logs.world),
       ends: Object.fromEntries(await Promise.all(touched.map(endOf))),
     };
   }

@@ -23,7 +23,7 @@ export async function get<T>(path: string, { signal, query = {}, exact, slow }: 
 }
 
 export async function signInWithToken(token: string): Promise<void> {
-  const wrong = new Error("That is not this cluster's token.");
+  const wrong = new Error('That is not a token of this cluster.');
   if (!/^[!-~]+$/.test(token)) throw wrong;
   const response = await send('console/pass', token, { method: 'POST' });
   if (response.status === 401) throw wrong;

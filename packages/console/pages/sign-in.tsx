@@ -6,7 +6,8 @@ import { Alert } from '../ui/parts.js';
 export function SignIn({ refused }: { refused?: boolean }): JSX.Element {
   const [token, setToken] = useState('');
   const [error, setError] = useState<string>();
-  const problem = error ?? (refused && 'Your sign-in has expired, or is for another cluster.');
+  const problem =
+    error ?? (refused && 'Your sign-in has expired, its token was revoked, or it is for another cluster.');
   const submit = (event: Event): void => {
     event.preventDefault();
     signInWithToken(token.trim()).catch(({ message }: Error) => setError(message));
@@ -19,7 +20,7 @@ export function SignIn({ refused }: { refused?: boolean }): JSX.Element {
         {problem && <Alert>{problem}</Alert>}
         <p>Open the link that this command prints:</p>
         <code class="command">deadheat console</code>
-        <label for="token">Or enter the cluster's token</label>
+        <label for="token">Or enter a token</label>
         <input
           id="token"
           type="password"
@@ -30,7 +31,7 @@ export function SignIn({ refused }: { refused?: boolean }): JSX.Element {
         <button type="submit" class="primary">
           Sign in
         </button>
-        <p class="note">The token is traded for a pass that can only read, and is not kept.</p>
+        <p class="note">The token is traded for a pass that can only read what it may, and is not kept.</p>
       </form>
     </main>
   );

@@ -55,6 +55,8 @@ export interface LogRef {
   backend: string;
   /** Never reused. */
   id: string;
+  /** Of an application's register, whose id is the hash of this. It shows a service which prefix the register is under. */
+  key?: string | undefined;
 }
 
 export interface LogRequest {
@@ -730,7 +732,7 @@ export const ExchangeResponse_Answer: MessageFns<ExchangeResponse_Answer> = {
 };
 
 function createBaseLogRef(): LogRef {
-  return { kind: "", backend: "", id: "" };
+  return { kind: "", backend: "", id: "", key: undefined };
 }
 
 export const LogRef: MessageFns<LogRef> = {
@@ -743,6 +745,9 @@ export const LogRef: MessageFns<LogRef> = {
     }
     if (message.id !== "") {
       writer.uint32(26).string(message.id);
+    }
+    if (message.key !== undefined) {
+      writer.uint32(34).string(message.key);
     }
     return writer;
   },
@@ -784,6 +789,14 @@ export const LogRef: MessageFns<LogRef> = {
             message.id = reader.string();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -804,6 +817,7 @@ export const LogRef: MessageFns<LogRef> = {
     message.kind = object.kind ?? "";
     message.backend = object.backend ?? "";
     message.id = object.id ?? "";
+    message.key = object.key ?? undefined;
     return message;
   },
 };
