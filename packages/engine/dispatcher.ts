@@ -12,6 +12,7 @@ import { type Committed, RecordFault, type Target, type Work } from './target.js
 
 const CLOCK_EVERY_RECORDS = 16;
 const BREATHE_EVERY_TIMERS = 256;
+const TIMERS_AT_ONCE = 8;
 /** Between slices the last step's outbox goes out, input comes in, and news of a loss arrives. */
 const SLICE_MS = 2;
 const STEP_MS_MAX = 40;
@@ -113,14 +114,14 @@ export class Dispatcher {
    * Waits until a record of this key can be started or queued, and says whether the step still wants it. The key's event
    * timers that are due go first, so where there are timers it can't queue behind a record that may set one.
    */
-  async makeWay(key: string | null): Promise<boolean> {
-    const { lanes } = this;
-    while (this.wantsMore) {
-      if (this.hasDueEventTimer) await this.fireTimers('event');
-      else if (lanes.isFree(key) || (!this.timed && lanes.canQueue(key))) return true;
-      else await this.taskEnded();
+  makeWay(key: string | null): boolean | Promise<boolean> {
+    // Before a window's record there is mostly a timer or two, and nothing to wait for.
+    for (let count = 0; count < TIMERS_AT_ONCE && this.timed && this.lanes.idle && this.wantsMore; count++) {
+      const timer = this.work.schedule!.dueTimer('event');
+      if (!timer) return true;
+      this.takeTimer(timer);
     }
-    return false;
+    return this.waitForWay(key);
   }
 
   start(record: QueueRecord, recordWatermark: number): void {
@@ -157,10 +158,7 @@ export class Dispatcher {
         await this.taskEnded();
         continue;
       }
-      schedule.take(timer);
-      const culprit = { timer };
-      this.meet(culprit);
-      if (!this.givesUp(culprit)) this.fire(timer);
+      this.takeTimer(timer);
       if (++count % BREATHE_EVERY_TIMERS === 0 && this.pace.spent) await this.breathe();
     }
     return count;
@@ -183,6 +181,23 @@ export class Dispatcher {
 
   private get hasDueEventTimer(): boolean {
     return this.timed && this.work.schedule!.dueTimer('event') !== undefined;
+  }
+
+  private async waitForWay(key: string | null): Promise<boolean> {
+    const { lanes } = this;
+    while (this.wantsMore) {
+      if (this.hasDueEventTimer) await this.fireTimers('event');
+      else if (lanes.isFree(key) || (!this.timed && lanes.canQueue(key))) return true;
+      else await this.taskEnded();
+    }
+    return false;
+  }
+
+  private takeTimer(timer: Timer): void {
+    this.work.schedule!.take(timer);
+    const culprit = { timer };
+    this.meet(culprit);
+    if (!this.givesUp(culprit)) this.fire(timer);
   }
 
   private queue(record: QueueRecord, recordWatermark: number): void {

@@ -19,6 +19,7 @@ export class RecordContext implements Context {
   readonly #eventTime: number;
   #opened: OpenKey | undefined;
   #signal: AbortSignal | undefined;
+  #timers: Timers | undefined;
   #closed = false;
 
   /** `eventTime` is for `Outbox.add`. */
@@ -87,7 +88,7 @@ export class RecordContext implements Context {
   }
 
   get timers(): Timers {
-    return {
+    this.#timers ??= {
       set: (name, at, options) => {
         const { timers, timed } = this.#live();
         if (options !== undefined) checkFields(options, TIMER_OPTIONS, "A timer's options");
@@ -106,6 +107,7 @@ export class RecordContext implements Context {
       clear: (name) => this.#live().timers.clear(this.key, name),
       get: (name) => this.#open().timers.get(this.key, name),
     };
+    return this.#timers;
   }
 
   close(): void {

@@ -10,13 +10,22 @@ export class Agenda extends TimeHeap<string> {
   /** What the open step has taken out, which may have to come back unless that step commits. */
   private takenKeys: string[] = [];
   private takenTimes: number[] = [];
+  /** What goes in if that step commits. */
+  private proposedKeys: string[] = [];
+  private proposedTimes: number[] = [];
 
   constructor(private readonly isCommitted: (entryKey: string, time: number) => boolean) {
     super(itself);
   }
 
+  propose(time: number, entryKey: string): void {
+    this.proposedKeys.push(entryKey);
+    this.proposedTimes.push(time);
+  }
+
   keepChanges(): void {
-    if (this.takenKeys.length > 0) [this.takenKeys, this.takenTimes] = [[], []];
+    for (const [index, entryKey] of this.proposedKeys.entries()) this.add(this.proposedTimes[index]!, entryKey);
+    this.forgetChanges();
   }
 
   /** A replica that keeps losing would otherwise meet the same stale hints in every step. */
@@ -25,11 +34,16 @@ export class Agenda extends TimeHeap<string> {
       const time = this.takenTimes[index]!;
       if (this.isCommitted(entryKey, time)) this.add(time, entryKey);
     });
-    this.keepChanges();
+    this.forgetChanges();
   }
 
   protected override passedOver(entryKey: string, time: number): void {
     this.takenKeys.push(entryKey);
     this.takenTimes.push(time);
+  }
+
+  private forgetChanges(): void {
+    if (this.takenKeys.length > 0) [this.takenKeys, this.takenTimes] = [[], []];
+    if (this.proposedKeys.length > 0) [this.proposedKeys, this.proposedTimes] = [[], []];
   }
 }

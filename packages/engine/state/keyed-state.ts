@@ -117,7 +117,7 @@ export class OpenKey {
     const text = stamp && (json !== undefined || this.hasMaps) ? stamped(stamp, json) : json;
     if (text === this.text) return;
     const entryKey = this.text === undefined ? detached(this.entryKey) : this.entryKey;
-    overlay.set(entryKey, text ?? null);
+    overlay.replace(entryKey, this.text, text);
     if (stamp && text !== undefined) overlay.index.hint(entryKey, text);
   }
 

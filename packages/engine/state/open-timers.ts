@@ -8,14 +8,35 @@ const TEXT_BYTES = 14;
 type Clock = Timer['time'];
 
 /** A timer that the step has looked at. */
-interface Slot {
-  readonly entryKey: string;
-  readonly key: string | null;
-  readonly name: string;
+class Slot {
   at: number;
   /** Undefined while it is not set. */
   time: Clock | undefined;
-  changed: boolean;
+  changed = false;
+  /** Whether its committed time may have been taken off the agenda. */
+  passedOver = false;
+
+  constructor(
+    readonly entryKey: string,
+    readonly key: string | null,
+    readonly name: string,
+    readonly committed: string | undefined,
+  ) {
+    this.at = committed === undefined ? 0 : dueTimeOf(committed);
+    this.time = committed === undefined ? undefined : clockOf(committed);
+  }
+
+  isAt(time: Clock, at: number): boolean {
+    return this.time === time && this.at === at;
+  }
+}
+
+/** The timers of one clock. */
+interface Line {
+  /** Those that the step has set. Like an agenda, it holds hints. */
+  readonly own: TimeHeap<Slot>;
+  ownHolds(slot: Slot, at: number): boolean;
+  committedHolds(entryKey: string, at: number): boolean;
 }
 
 const entryKeyOf = ({ entryKey }: Slot): string => entryKey;
@@ -29,7 +50,8 @@ export class OpenTimers {
   private readonly changed: Slot[] = [];
   private readonly event = this.lineOf('event');
   private readonly processing = this.lineOf('processing');
-  /** The last that was found first on an agenda. It is asked for several times before it fires. */
+  /** The last that was used, and the last that was first on an agenda. Each is asked for several times in a row. */
+  private used: Slot | undefined;
   private found: Slot | undefined;
 
   constructor(private readonly overlay: Overlay) {}
@@ -41,7 +63,7 @@ export class OpenTimers {
 
   set(key: string | null, name: string, at: number, time: Clock): void {
     const slot = this.slotOf(key, name);
-    if (slot.at === at && slot.time === time) return;
+    if (slot.isAt(time, at)) return;
     this.change(slot, at, time);
     this.on(time).own.add(at, slot);
   }
@@ -58,7 +80,9 @@ export class OpenTimers {
     let slot = own.first(through, ownHolds);
     const entryKey = agenda.first(slot ? slot.at : through, committedHolds);
     if (entryKey !== undefined && (!slot || agenda.earliest < slot.at || entryKey < slot.entryKey)) slot = this.found;
-    return slot && { key: slot.key, name: slot.name, at: slot.at, time };
+    if (!slot) return undefined;
+    this.used = slot;
+    return { key: slot.key, name: slot.name, at: slot.at, time };
   }
 
   firstAt(time: Clock): number {
@@ -67,11 +91,10 @@ export class OpenTimers {
 
   encode(): void {
     const { overlay } = this;
-    for (const slot of this.changed) {
-      const { entryKey, at, time } = slot;
-      overlay.set(entryKey, time ? timerText(time, at) : null);
-      if (time) overlay.index.timers[time].add(at, entryKey);
-      slot.changed = false;
+    for (const { entryKey, at, time, committed, passedOver } of this.changed) {
+      const stays = time !== undefined && isTimerAt(committed, time, at);
+      if (!stays) overlay.replace(entryKey, committed, time && timerText(time, at));
+      if (time && (!stays || passedOver)) overlay.index.timers[time].propose(at, entryKey);
     }
   }
 
@@ -82,12 +105,13 @@ export class OpenTimers {
   private lineOf(time: Clock): Line {
     return {
       own: new TimeHeap(entryKeyOf),
-      ownHolds: (slot, at) => slot.time === time && slot.at === at,
+      ownHolds: (slot, at) => slot.isAt(time, at),
       committedHolds: (entryKey, at) => {
-        const slot = this.found?.entryKey === entryKey ? this.found : this.slotAt(entryKey, time, at);
-        if (!slot || slot.changed || slot.time !== time || slot.at !== at) return false;
+        const slot = this.found?.entryKey === entryKey ? this.found : this.hinted(entryKey, time, at);
+        if (!slot) return false;
         this.found = slot;
-        return true;
+        slot.passedOver ||= !slot.isAt(time, at);
+        return slot.isAt(time, at);
       },
     };
   }
@@ -103,33 +127,26 @@ export class OpenTimers {
   }
 
   private slotOf(key: string | null, name: string): Slot {
+    if (this.used?.key === key && this.used.name === name) return this.used;
     const slots = this.slotsNamed(name);
-    let slot = slots.get(key);
-    if (!slot) {
+    this.used = slots.get(key);
+    if (!this.used) {
       const entryKey = timerEntryKey(key, name);
-      const text = this.overlay.get(entryKey);
-      slot = {
-        entryKey,
-        key,
-        name,
-        at: text ? dueTimeOf(text) : 0,
-        time: text ? clockOf(text) : undefined,
-        changed: false,
-      };
-      slots.set(key, slot);
+      this.used = new Slot(entryKey, key, name, this.overlay.index.entries.get(entryKey));
+      slots.set(key, this.used);
     }
-    return slot;
+    return this.used;
   }
 
   /** Undefined if the hint is stale. */
-  private slotAt(entryKey: string, time: Clock, at: number): Slot | undefined {
-    const text = this.overlay.get(entryKey);
+  private hinted(entryKey: string, time: Clock, at: number): Slot | undefined {
+    const text = this.overlay.index.entries.get(entryKey);
     if (!isTimerAt(text, time, at)) return undefined;
     const { key, name } = parseTimer(entryKey, text);
     const slots = this.slotsNamed(name);
     let slot = slots.get(key);
     if (!slot) {
-      slot = { entryKey, key, name, at, time, changed: false };
+      slot = new Slot(entryKey, key, name, text);
       slots.set(key, slot);
     }
     return slot;
@@ -138,12 +155,4 @@ export class OpenTimers {
   private slotsNamed(name: string): Map<string | null, Slot> {
     return this.byName.get(name) ?? this.byName.set(name, new Map()).get(name)!;
   }
-}
-
-/** The timers of one clock. */
-interface Line {
-  /** Those that the step has set. Like an agenda, it holds hints. */
-  readonly own: TimeHeap<Slot>;
-  ownHolds(slot: Slot, at: number): boolean;
-  committedHolds(entryKey: string, at: number): boolean;
 }

@@ -17,8 +17,8 @@ export class Tally {
     public timers = 0,
   ) {}
 
-  count(entryKey: string, text: string | null | undefined, sign: 1 | -1): void {
-    if (text === null || text === undefined) return;
+  count(entryKey: string, text: string | undefined, sign: 1 | -1): void {
+    if (text === undefined) return;
     const kind = kindOf(entryKey);
     const overhead = kind === 'state' ? STATE_OVERHEAD_BYTES : INDEXED_OVERHEAD_BYTES;
     this.bytes += sign * (entryKey.length + text.length + overhead);

@@ -100,6 +100,10 @@ export class MovingTotal {
     return this.front === '' ? undefined : this.latest;
   }
 
+  get holdsSeveral(): boolean {
+    return this.front !== '' && this.oldest < this.latest;
+  }
+
   /** Undefined if it is empty. */
   get total(): Subtotal {
     return this.front === '' ? undefined : this.folder.merge(firstOf(this.front), copy(this.rest));

@@ -139,9 +139,17 @@ class Sliding extends Shape {
     const pane = panes.take(end - 1);
     if (pane !== undefined) past.push(end - 1, pane);
     panes.past = past;
-    // With no window left to close, it wakes once more to forget the past.
-    this.nextAt(Math.min(panes.first, (past.latestTime ?? Infinity) + this.sizeMs) + 1, panes, ctx);
+    this.nextAt(Math.min(panes.first + 1, this.forgettingAt(past, end)), panes, ctx);
     return pane === undefined ? undefined : { start, end, total: past.total };
+  }
+
+  /**
+   * With no window left to close, it wakes once more to forget the past. A busy key first aims at a round time before that,
+   * so that most steps leave its timer where they found it.
+   */
+  private forgettingAt({ latestTime = Infinity, holdsSeveral }: MovingTotal, now: number): number {
+    const at = latestTime + this.sizeMs + 1;
+    return holdsSeveral && latestTime === now - 1 ? floorTo(at, this.sizeMs) : at;
   }
 }
 
