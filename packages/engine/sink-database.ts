@@ -1,4 +1,5 @@
 import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
+import type { Sql } from '../sdk/sql.js';
 import type { Progress } from './target.js';
 
 /** A sink's place in its input. It is stored as JSON in the sink's own database, beside the rows that it accounts for. */
@@ -25,6 +26,12 @@ export interface SinkSlot {
   readonly partition: number;
 }
 
+export type Statement = Sql | string;
+
+export function textOf(statement: Statement): string {
+  return typeof statement === 'string' ? statement : statement.text;
+}
+
 export type SinkOutcome =
   | { readonly outcome: 'won' }
   /** The winner's position is left out if it is long. */
@@ -49,6 +56,6 @@ export interface SinkDatabase {
     slot: SinkSlot,
     expected: SinkPosition,
     next: SinkPosition,
-    statements: readonly string[],
+    statements: readonly Statement[],
   ): Promise<SinkOutcome>;
 }

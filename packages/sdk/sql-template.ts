@@ -1,6 +1,6 @@
 import { DeadheatError } from '../protocol/errors.js';
 
-const HOLE = '\0';
+export const HOLE = '\0';
 /** Strings, quoted names, dollar quotes and comments, each to its end or to the end of the text; and plain words. */
 const TOKENS =
   /[eE]'(?:[^'\\]|\\[\s\S]|'')*(?<escaped>')?|'[^']*(?<plain>')?|"[^"]*(?<name>")?|(?<tag>\$(?:[A-Za-z_]\w*)?\$)[\s\S]*?(?:(?<dollar>\k<tag>)|$)|--[^\n]*|\/\*(?:(?!\/\*)[\s\S])*?(?:(?<block>\*\/)|$|(?=\/\*))|(?<word>[\w$]+)/g;
@@ -20,6 +20,8 @@ export function checkTemplate(parts: TemplateStringsArray): boolean {
   if (!Array.isArray(parts?.raw)) throw invalid('Write sql`…` as a template, so that values stay apart from the SQL.');
   if (parts.some((part, index) => part === undefined || DROPPED_BACKSLASH.test(parts.raw[index]!)))
     throw invalid('An sql`…` template has a backslash that JavaScript would not pass on. Write it twice.');
+  if (parts.some((part) => part.includes(HOLE)))
+    throw invalid("An sql`…` template has a NUL, which PostgreSQL can't read.");
 
   const text = parts.join(HOLE);
   let endsInComment = false;

@@ -7,8 +7,11 @@ import {
   type SinkOutcome,
   type SinkPosition,
   type SinkSlot,
+  type Statement,
 } from '../../packages/engine/sink-database.js';
 import { DeadheatError, messageOf } from '../../packages/protocol/errors.js';
+import { postgresAddress, postgresTlsRemedy } from '../../packages/store/postgres-address.js';
+import { Preparer } from './preparer.js';
 import { INSTALL } from './schema.js';
 
 const CONNECTIONS_MAX = 6;
@@ -24,6 +27,7 @@ const CLASH_TRIES_MAX = 5;
 /** Runs sinks' steps in one PostgreSQL database. */
 export class PostgresSink implements SinkDatabase {
   private readonly pool: pg.Pool;
+  private readonly preparer = new Preparer();
   private installed = false;
 
   constructor(
@@ -33,7 +37,7 @@ export class PostgresSink implements SinkDatabase {
     private readonly timeoutMs: number,
   ) {
     this.pool = new pg.Pool({
-      connectionString: url,
+      ...postgresAddress(url),
       fallback_application_name: 'deadheat-sink',
       max: CONNECTIONS_MAX,
       idleTimeoutMillis: 0,
@@ -62,11 +66,12 @@ export class PostgresSink implements SinkDatabase {
     slot: SinkSlot,
     expected: SinkPosition,
     next: SinkPosition,
-    statements: readonly string[],
+    statements: readonly Statement[],
   ): Promise<SinkOutcome> {
-    const step = JSON.stringify({ cluster: this.cluster, ...slot, expected, next, statements });
+    const run = (texts: readonly string[]): Promise<SinkOutcome> =>
+      this.run(JSON.stringify({ cluster: this.cluster, ...slot, expected, next, statements: texts }));
     try {
-      const result = await this.run(step);
+      const result = await this.preparer.run(statements, run);
       if (result.outcome === 'lost' && result.position === null) return { ...result, position: NO_POSITION };
       if (result.outcome !== 'rejected') return result;
       // The function ends its message with the state, in brackets.
@@ -103,7 +108,7 @@ export class PostgresSink implements SinkDatabase {
   private unavailable(error: unknown): DeadheatError {
     return new DeadheatError(
       'STORE_UNAVAILABLE',
-      `Database ${this.name}: ${messageOf(error)}. Check that it is up, and its --database URL.`,
+      `Database ${this.name}: ${messageOf(error)}. ${postgresTlsRemedy(error) ?? 'Check that it is up, and its --database URL.'}`,
     );
   }
 }

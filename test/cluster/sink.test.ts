@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { NO_POSITION } from '../../packages/engine/sink-database.js';
-import { sql as statement } from '../../packages/sdk/sql.js';
+import { type Sql, sql as statement } from '../../packages/sdk/sql.js';
 import { PostgresSink } from '../../services/db-sink/postgres-sink.js';
 import { startCluster } from '../support/cluster.js';
 import { proxyFor } from '../support/proxy.js';
@@ -137,6 +137,70 @@ describe.runIf(hasServer('postgres'))('a step', () => {
     );
     await (await replicaOn(url)).commit(SLOT, at(0), at(1), ['insert into t values (1)']);
     expect(await sql(url, 'select * from seen')).toEqual([{ setting: 'on' }]);
+  });
+});
+
+describe.runIf(hasServer('postgres'))('statements that repeat', () => {
+  const TABLE = `create table v (n int primary key, text text, json jsonb, bytes bytea, days interval day, kind text);
+    create unique index on v (text) where kind = 'a'`;
+  const ODD = ["'); drop table v; --", '\\', '$1 $$', '', null, '😀'];
+  /** Whether it is prepared, and its statements for a number. */
+  const CASES: Record<string, [boolean, (n: number) => Sql | Sql[]]> = {
+    'an upsert': [
+      true,
+      (n) => statement`insert into v values (${n % 7}, ${ODD[n % 6]}, ${{ n }}, ${Uint8Array.of(n)})
+        on conflict (n) do update set text = concat(v.text, excluded.text), json = excluded.json; `,
+    ],
+    'two that rest on their order': [
+      true,
+      (n) => [
+        statement`insert into v (n, text) values (${n}, '')`,
+        statement`update ${statement`v`} set text = text || ${n} where n > ${n - 3} -- the last three`,
+      ],
+    ],
+    'bytes where text would do': [true, (n) => statement`insert into v values (${n}, length(${Uint8Array.of(1, n)}))`],
+    'an interval with fields': [false, (n) => statement`insert into v (n, days) values (${n}, ${n})`],
+    'two in one template': [
+      false,
+      (n) => statement`insert into v values (${n}); insert into v select -max(n) - 1 from v`,
+    ],
+    'a value with no type': [false, (n) => statement`insert into v values (${n}, concat(${n}, 'x'))`],
+    'a partial index': [
+      false,
+      (n) => statement`insert into v (n, text, kind) values (${n}, ${n % 5}, 'a')
+        on conflict (text) where kind = ${'a'} do nothing`,
+    ],
+  };
+
+  test('give what they would one at a time, and are prepared where that is the same', async () => {
+    const url = await databaseWith();
+    await sql(url, TABLE);
+    const replica = await replicaOn(url);
+    const countPrepared =
+      'insert into t select count(*) from pg_prepared_statements where generic_plans + custom_plans > 50';
+    let version = 0;
+    const rowsAfter = async (statements: (Sql | string)[]) => {
+      const step = ['deallocate all', 'truncate t, v', ...statements, countPrepared];
+      expect(await replica.commit(SLOT, at(version), at(++version), step)).toEqual({ outcome: 'won' });
+      return sql(url, 'select * from v order by n');
+    };
+    for (const [name, [isPrepared, write]] of Object.entries(CASES)) {
+      const statements = upTo(60).flatMap(write);
+      const plain = await rowsAfter(statements.map(({ text }) => text));
+      expect(plain.length, name).toBeGreaterThan(4);
+      expect(await rowsAfter(statements), name).toEqual(plain);
+      expect((await rowsIn(url))[0] > 0, name).toBe(isPrepared);
+    }
+  });
+
+  test("name the one that is refused, and follow a change of their column's type", async () => {
+    const url = await databaseWith();
+    const replica = await replicaOn(url);
+    const inserts = upTo(100).map((n) => statement`insert into t values (${n === 70 ? 0.5 : n})`);
+    expect(await replica.commit(SLOT, at(0), at(1), inserts)).toMatchObject({ statement: 70, outage: false });
+    await sql(url, 'alter table t alter n type float8');
+    expect(await replica.commit(SLOT, at(0), at(1), inserts)).toEqual({ outcome: 'won' });
+    expect(await rowsIn(url)).toEqual([0, 0.5, ...upTo(100).filter((n) => n > 0 && n !== 70)]);
   });
 });
 

@@ -9,7 +9,7 @@ test.each([
   [2n ** 63n - 1n, "(E'9223372036854775807')"],
   [null, '(null)'],
   [new Date(0), "(E'1970-01-01T00:00:00.000Z')"],
-  [Uint8Array.of(0, 255), "(decode('00ff', 'hex'))"],
+  [Uint8Array.of(0, 255), "(decode((E'00ff'), 'hex'))"],
   [{ a: ["'"] }, `(E'{"a":["''"]}')`],
 ])('%o stays a value', (value, text) => expect(sql`${value}`.text).toBe(text));
 
@@ -26,6 +26,7 @@ test.each([
   () => sql`select /* ${1} */`,
   () => sql`select /* /* */ ${1} */`,
   () => sql`select 'never closed`,
+  () => sql`select \0`,
   () => sql('select 1' as never),
 ])('a template that could turn a value into code is refused: %s', (statement) => {
   expect(statement).toThrow(expect.objectContaining({ code: 'INVALID_ARGUMENT' }));

@@ -4,6 +4,8 @@ import {
   type SinkOutcome,
   type SinkPosition,
   type SinkSlot,
+  type Statement,
+  textOf,
 } from '../../../packages/engine/sink-database.js';
 import type { Process } from './process.js';
 import { pickMishap, remoteCall, remoteCommit } from './remote-call.js';
@@ -31,10 +33,10 @@ export class FakeSinkDatabase {
     return this.positions.get(`${sink} ${partition}`) ?? NO_POSITION;
   }
 
-  private commit(slot: SinkSlot, expected: SinkPosition, next: SinkPosition, texts: readonly string[]): SinkOutcome {
+  private commit(slot: SinkSlot, expected: SinkPosition, next: SinkPosition, list: readonly Statement[]): SinkOutcome {
     const position = this.position(slot);
     if (position.version !== expected.version) return { outcome: 'lost', position };
-    const rows = texts.map((text) => text.split("'")[1]!);
+    const rows = list.map((statement) => textOf(statement).split("'")[1]!);
     const refused = rows.findIndex((row) => this.refuses?.(row));
     if (refused >= 0) {
       const statement = this.sim.random.chance(0.5) ? refused : undefined;
