@@ -1,7 +1,8 @@
 import { DeadheatError } from '../protocol/errors.js';
 import { Lifetime, sleep } from '../protocol/lifetime.js';
 import { LIMITS } from '../protocol/limits.js';
-import { countFitting, type KeyedLogs, type Row, type Scanned, scanRows } from './key-scan.js';
+import type { KeyOutline } from './key-outline.js';
+import { countFitting, type KeyedLogs, outlineOf, type Row, type Scanned, scanRows } from './key-scan.js';
 import type { Logs } from './logs.js';
 
 const DEFAULT_LIMIT = 100;
@@ -26,12 +27,16 @@ export interface KeyPage<Entry> {
   readonly cursor?: string;
 }
 
+interface ReadAhead<Value> extends Scanned<Value> {
+  readonly outline?: KeyOutline;
+}
+
 /**
  * Gives rows page by page. A log has no index, so each look is a pass over all of it; a caller that asks for a second page
  * gets many more read ahead. A cursor also works without them, in any process.
  */
 export class KeyPager<Value> {
-  private readonly readAheads = new Map<string, Scanned<Value> & { readonly kept: Lifetime }>();
+  private readonly readAheads = new Map<string, ReadAhead<Value> & { readonly kept: Lifetime }>();
 
   constructor(private readonly logs: Logs) {}
 
@@ -41,28 +46,35 @@ export class KeyPager<Value> {
       throw new DeadheatError('INVALID_ARGUMENT', `The limit must be a whole number from 1 to ${LIMITS.pageRecords}.`);
     const bounds = { rowsMax: limit, bytesMax: PAGE_BYTES_MAX };
     const slotOf = (one: string): string => `${one} ${source.logs[0]!.id} ${prefix}`;
-    const { rows, next } =
+    const { rows, next, outline }: ReadAhead<Value> =
       cursor === undefined
         ? await scanRows(this.logs, source, { ...bounds, from: '' })
-        : (this.take(slotOf(cursor)) ?? (await scanRows(this.logs, source, { ...READ_AHEAD, from: nameIn(cursor) })));
+        : await this.readOn(source, nameIn(cursor), this.take(slotOf(cursor)));
 
     const entries = rows.splice(0, countFitting(rows, bounds));
     const from = rows[0]?.name ?? next;
     if (from === undefined) return { entries };
     // The random part keeps one listing from being given what was read for an earlier one.
     const nextCursor = Buffer.from(JSON.stringify([from, this.logs.world.randomId()])).toString('base64url');
-    if (rows.length > 0) this.keep(slotOf(nextCursor), { rows, next });
+    if (outline) this.keep(slotOf(nextCursor), { rows, next, outline });
     return { entries, cursor: nextCursor };
   }
 
-  private take(slot: string): Scanned<Value> | undefined {
+  private async readOn(source: KeyedLogs<Value>, from: string, kept?: ReadAhead<Value>): Promise<ReadAhead<Value>> {
+    if (kept?.rows.length) return kept;
+    const outline = kept?.outline ?? (await outlineOf(this.logs, source));
+    const below = outline.rowAfter(from, READ_AHEAD.bytesMax);
+    return { ...(await scanRows(this.logs, source, { ...READ_AHEAD, from, below })), outline };
+  }
+
+  private take(slot: string): ReadAhead<Value> | undefined {
     const readAhead = this.readAheads.get(slot);
     this.readAheads.delete(slot);
     readAhead?.kept.end();
     return readAhead;
   }
 
-  private keep(slot: string, scanned: Scanned<Value>): void {
+  private keep(slot: string, scanned: ReadAhead<Value>): void {
     const kept = new Lifetime(this.logs.lifetime);
     this.readAheads.set(slot, { ...scanned, kept });
     void sleep(this.logs.world, READ_AHEAD_KEPT_MS, kept).then(() => this.take(slot));

@@ -1,11 +1,11 @@
 import { Batch } from '../protocol/batch.js';
 import { hasCode } from '../protocol/errors.js';
 import type { LogRef, Page } from '../protocol/generated/deadheat/v1/log.js';
+import { byRow, KeyOutline } from './key-outline.js';
 import type { Logs } from './logs.js';
 
 /** What an entry takes in memory beside its key and value. */
 const ENTRY_OVERHEAD_BYTES = 100;
-const SAMPLE_ENTRIES = 4_000;
 
 /** Logs in which the last record of a key counts: a queue's partitions, or a handler's registers. */
 export interface KeyedLogs<Value> {
@@ -34,6 +34,8 @@ export interface Scanned<Value> {
 export interface ScanBounds {
   /** The least name that is wanted. */
   readonly from: string;
+  /** Only names before it are wanted. */
+  readonly below?: string;
   readonly rowsMax: number;
   /** The first row is given whatever its size. */
   readonly bytesMax: number;
@@ -42,6 +44,8 @@ export interface ScanBounds {
 export const UNBOUNDED: ScanBounds = { from: '', rowsMax: Infinity, bytesMax: Infinity };
 
 interface Entry<Value> {
+  readonly key: string;
+  readonly part: number;
   readonly row: string;
   readonly value: Value;
   readonly bytes: number;
@@ -80,51 +84,34 @@ class Scan<Value> {
     private readonly bounds: ScanBounds,
   ) {
     this.parts = source.logs.map(() => new Map());
-    this.room = { entries: 2 * bounds.rowsMax, bytes: bounds.bytesMax };
+    this.below = bounds.below;
+    this.room = { entries: 2 * bounds.rowsMax, bytes: 1.25 * bounds.bytesMax };
   }
 
   /** What it then has of this log is a state that really existed. */
-  async read(logs: Logs, part: number): Promise<void> {
-    const log = this.source.logs[part]!;
-    try {
-      let ahead: Promise<Page> | undefined = logs.read(log, undefined);
-      for (let end: number | undefined; ahead; ) {
-        const page: Page = await ahead;
-        end = Math.max(end ?? page.end, page.wholeFrom);
-        ahead = page.next!.offset < end ? logs.read(log, page.next) : undefined;
-        ahead?.catch(() => {});
-        for (const frame of page.frames) this.fold(Batch.verified(frame.batch), part);
-        if (this.room.entries < 0 || this.room.bytes < 0) this.trim();
-      }
-    } catch (error) {
-      if (!hasCode(error, 'RESYNC', 'RECORDS_EXPIRED')) throw error;
-      this.parts[part]!.clear();
-      await this.read(logs, part);
-    }
+  read(logs: Logs, part: number): Promise<void> {
+    const take = (batch: Batch): void => {
+      this.fold(batch, part);
+      if (this.room.entries < 0 || this.room.bytes < 0) this.trim();
+    };
+    return readWhole(logs, this.source.logs[part]!, take, () => this.parts[part]!.clear());
   }
 
   result(): Scanned<Value> {
-    const rows = this.rows(1);
+    const rows = this.rows();
     const [dropped] = rows.splice(countFitting(rows, this.bounds));
     return { rows, next: dropped?.name ?? this.below };
   }
 
   private trim(): void {
-    const { rowsMax, bytesMax } = this.bounds;
-    // Bytes can be judged from a sample, which is much less to sort.
-    const stride = rowsMax === Infinity ? Math.ceil(this.size / SAMPLE_ENTRIES) || 1 : 1;
-    const rows = this.rows(stride);
-    const below = rows[countFitting(rows, { rowsMax, bytesMax: bytesMax / stride })]?.name;
-    if (below !== undefined) {
-      this.below = below;
-      for (const entries of this.parts) for (const [key, { row }] of entries) if (row >= below) entries.delete(key);
-    }
-    const firstRowBytes = (rows[0]?.bytes ?? 0) * stride;
-    this.room = { entries: Math.max(rowsMax, this.size), bytes: Math.max(bytesMax / 4, firstRowBytes) };
-  }
-
-  private get size(): number {
-    return this.parts.reduce((sum, { size }) => sum + size, 0);
+    const { rows, next: below } = this.result();
+    this.below = below;
+    if (below !== undefined)
+      for (const entries of this.parts)
+        for (const { key, row } of entries.values()) if (row >= below) entries.delete(key);
+    const size = this.parts.reduce((sum, entries) => sum + entries.size, 0);
+    const bytes = Math.max(this.bounds.bytesMax / 2, rows[0]?.bytes ?? 0);
+    this.room = { entries: Math.max(this.bounds.rowsMax, size), bytes };
   }
 
   private fold(batch: Batch, part: number): void {
@@ -133,39 +120,75 @@ class Scan<Value> {
     const entries = this.parts[part]!;
     const keys = batch.keys(0, batch.count);
     for (let index = 0; index < keys.length; index++) {
-      const key = keys[index]!;
-      const row = key === null ? undefined : source.rowOf(key, part);
+      const shared = keys[index]!;
+      const row = shared === null ? undefined : source.rowOf(shared, part);
       if (row === undefined || row < from || (below !== undefined && row >= below)) continue;
       if (batch.isNull(index)) {
-        entries.delete(key);
+        entries.delete(shared);
         continue;
       }
       // Decoded on its own, the key doesn't keep its neighbours' text in memory.
-      const ownKey = batch.keyAt(index)!;
-      const bytes = batch.bytesBetween(index, index + 1) + ENTRY_OVERHEAD_BYTES;
-      const replaced = entries.get(ownKey);
-      entries.set(ownKey, { row: source.rowOf(ownKey, part)!, value: source.valueAt(batch, index), bytes });
+      const key = batch.keyAt(index)!;
+      const bytes = bytesAt(batch, index);
+      const replaced = entries.get(key);
+      entries.set(key, { key, part, row: source.rowOf(key, part)!, value: source.valueAt(batch, index), bytes });
       room.bytes -= bytes - (replaced?.bytes ?? 0);
       if (!replaced) room.entries--;
     }
   }
 
-  /** Made of every `stride`th entry. */
-  private rows(stride: number): Row<Value>[] {
-    const rows = new Map<string, Row<Value>>();
-    let seen = 0;
-    for (const [part, entries] of this.parts.entries()) {
-      for (const [key, { row: name, value, bytes }] of entries) {
-        if (seen++ % stride !== 0) continue;
-        const row = rows.get(name);
-        if (!row) {
-          rows.set(name, { name, part, entries: [[key, value]], bytes });
-        } else {
-          row.entries.push([key, value]);
-          row.bytes += bytes;
-        }
+  private rows(): Row<Value>[] {
+    const all: Entry<Value>[] = [];
+    for (const entries of this.parts) for (const entry of entries.values()) all.push(entry);
+    const rows: Row<Value>[] = [];
+    for (const { key, part, row: name, value, bytes } of all.sort(byRow)) {
+      const row = rows[rows.length - 1];
+      if (row?.name !== name) {
+        rows.push({ name, part, entries: [[key, value]], bytes });
+      } else {
+        row.entries.push([key, value]);
+        row.bytes += bytes;
       }
     }
-    return [...rows.keys()].sort().map((name) => rows.get(name)!);
+    return rows;
+  }
+}
+
+/** One pass that keeps only a sample. With it, a scan knows where to stop, and takes in nothing that it must drop again. */
+export async function outlineOf(logs: Logs, source: KeyedLogs<unknown>): Promise<KeyOutline> {
+  const outline = new KeyOutline();
+  for (const [part, log] of source.logs.entries()) {
+    await readWhole(logs, log, (batch) => {
+      for (const [index, shared] of batch.keys(0, batch.count).entries()) {
+        if (shared === null || !outline.wants(shared)) continue;
+        const key = batch.keyAt(index)!;
+        const row = batch.isNull(index) ? undefined : source.rowOf(key, part);
+        if (row === undefined) outline.delete(key);
+        else outline.set(key, row, bytesAt(batch, index));
+      }
+    });
+  }
+  return outline;
+}
+
+function bytesAt(batch: Batch, index: number): number {
+  return batch.bytesBetween(index, index + 1) + ENTRY_OVERHEAD_BYTES;
+}
+
+/** Starts again, after `forget`, if the cleaner overtakes it. */
+async function readWhole(logs: Logs, log: LogRef, take: (batch: Batch) => void, forget?: () => void): Promise<void> {
+  try {
+    let ahead: Promise<Page> | undefined = logs.read(log, undefined);
+    for (let end: number | undefined; ahead; ) {
+      const page: Page = await ahead;
+      end = Math.max(end ?? page.end, page.wholeFrom);
+      ahead = page.next!.offset < end ? logs.read(log, page.next) : undefined;
+      ahead?.catch(() => {});
+      for (const frame of page.frames) take(Batch.verified(frame.batch));
+    }
+  } catch (error) {
+    if (!hasCode(error, 'RESYNC', 'RECORDS_EXPIRED')) throw error;
+    forget?.();
+    await readWhole(logs, log, take, forget);
   }
 }

@@ -9,7 +9,7 @@ import { aKind, knownDeployment } from './deployments.js';
 import { keyStatesOf, type StateEntry } from './handler-state.js';
 import { type KeyPage, KeyPager, type PageOptions } from './key-pager.js';
 import { type KeyedLogs, type Row, scanRows, UNBOUNDED } from './key-scan.js';
-import { entryKeyOf, ownerOfEntry } from './state-entries.js';
+import { entryKeyOf, jsonOf, kindOf, ownerOfEntry } from './state-entries.js';
 
 /** With a shard's number, it names the row of that shard's keyless state. No key holds half of a surrogate pair. */
 const KEYLESS_ROW = '\udc00';
@@ -102,5 +102,9 @@ export class StateReader {
 const valueAt: KeyedLogs<string>['valueAt'] = (batch, index) => batch.textAt(index)!;
 
 function statesIn({ part: shard, entries }: Row<string>): StateEntry[] {
+  const [entryKey, text] = entries[0]!;
+  // Most keys have a bare state and nothing else, and a listing may have millions.
+  if (entries.length === 1 && kindOf(entryKey) === 'state' && jsonOf(text) === text)
+    return [{ shard, key: ownerOfEntry(entryKey), state: JSON.parse(text) }];
   return keyStatesOf(new Map(entries)).map((one) => ({ shard, ...one }));
 }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { Cluster } from '../../packages/client/cluster.js';
 import { KeyPager } from '../../packages/client/key-pager.js';
-import { type KeyedLogs, type Row, scanRows } from '../../packages/client/key-scan.js';
+import { type KeyedLogs, outlineOf, type Row, scanRows } from '../../packages/client/key-scan.js';
 import type { Logs } from '../../packages/client/logs.js';
 import { encodeSwap } from '../../packages/client/register.js';
 import type { LogRef } from '../../packages/protocol/generated/deadheat/v1/log.js';
@@ -100,7 +100,7 @@ test('scans and pages give every row once, whole and in order, within their boun
   return fc.assert(property, { seed: 7, numRuns: 25 });
 });
 
-test('a scan that trims by a sample loses no row, and keeps near its bound', async () => {
+test('scans lose no row and keep near their bound, which an outline foresees however often keys were written', async () => {
   const registers = Object.assign(await Registers.create(), { rowOf: (key: string) => key || undefined });
   const keys = range(0, 30_000).map((index) => `${(index * 7_919) % 30_011}`);
   for (let first = 0; first < keys.length; first += 3_000)
@@ -114,6 +114,12 @@ test('a scan that trims by a sample loses no row, and keeps near its bound', asy
   expect(scans.flat().map(({ name }) => name)).toEqual(keys.sort());
   expect(scans.length).toBeGreaterThanOrEqual(4);
   expect(scans.length).toBeLessThanOrEqual(6);
+
+  for (const value of ['w', null]) await registers.change(keys.slice(0, 10_000).map((key) => [key, value]));
+  const outline = await outlineOf(inSmallPages(), registers);
+  const foreseen = keys.indexOf(outline.rowAfter('', 800_000)!) - 10_000;
+  expect(foreseen / scans[0]!.length).toBeCloseTo(1, 0.7);
+  expect(outline.rowAfter(keys.at(-5_000)!, 800_000)).toBeUndefined();
 });
 
 test('a scan that the cleaner overtakes does not give a deleted key', async () => {
