@@ -11,6 +11,7 @@ import type {
 import { backoffMs, Lifetime, sleep } from '../protocol/lifetime.js';
 import { assignmentOf, reportKey, surroundingsOf } from './assignment.js';
 import { markCrashed } from './instance-claims.js';
+import { LoadReports } from './load-reports.js';
 import { WorkerCounts } from './worker-counts.js';
 
 /** A Host at arm's length, where users' code can crash without taking the node with it. */
@@ -49,6 +50,7 @@ export class Agent {
   /** Also those that are no longer wanted and have yet to stop. */
   private readonly running = new Map<Promise<void>, DeploymentEntry>();
   private readonly counts = new WorkerCounts();
+  private readonly loadReports: LoadReports;
   private readonly lifetime: Lifetime;
 
   constructor(
@@ -56,6 +58,7 @@ export class Agent {
     private readonly node: NodeEntry,
     private readonly startWorker: (deployment: DeploymentEntry) => Worker,
   ) {
+    this.loadReports = new LoadReports(cluster);
     this.lifetime = new Lifetime(cluster.lifetime);
     this.lifetime.onEnd(cluster.catalog.changes.listen(() => this.reconcile()));
     this.reconcile();
@@ -202,23 +205,11 @@ export class Agent {
   }
 
   private async reportLoad(key: string, failure: Failure | undefined, lifetime: Lifetime): Promise<void> {
-    const { catalog, world } = this.cluster;
-    const { deployment, rollout: id } = this.shares.get(key) ?? {};
-    if (id === undefined) return;
-    const name = reportKey(this.node.id, deployment!);
-    const unreported = (): boolean => {
-      const rollout = catalog.get('rollout', id);
-      return rollout !== undefined && !rollout.result && !rollout.reports[name];
-    };
-    while (unreported() && !lifetime.ended) {
-      await catalog
-        .update((edit) => {
-          const rollout = catalog.get('rollout', id)!;
-          if (unreported())
-            edit.set('rollout', id, { ...rollout, reports: { ...rollout.reports, [name]: { failure } } });
-        })
-        .catch(() => sleep(world, 500, lifetime));
-    }
+    const share = this.shares.get(key);
+    if (share?.rollout === undefined) return;
+    const nameOf = ({ deployment }: Share): string => reportKey(this.node.id, deployment);
+    const expected = [...this.shares.values()].filter(({ rollout }) => rollout === share.rollout).map(nameOf);
+    await this.loadReports.send({ rollout: share.rollout, name: nameOf(share), failure }, expected, lifetime);
   }
 }
 
