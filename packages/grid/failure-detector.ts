@@ -18,12 +18,10 @@ type Ping = (node: NodeEntry) => Promise<unknown>;
 export async function detectFailures(cluster: Cluster, ping: Ping): Promise<void> {
   const { catalog, world, lifetime } = cluster;
   const watches = new WeakMap<NodeEntry, Watch>();
-  while (!lifetime.ended) {
-    const nodes = catalog.all('node');
-    for (const [index, node] of nodes.entries()) {
-      if (!watches.has(node)) watches.set(node, new Watch(cluster, node, ping));
-      // Spread over the round: pings that go out together take the cores from the data path together.
-      world.after((ROUND_MS * index) / nodes.length, () => lifetime.ended || watches.get(node)!.nextRound());
+  for (let watched = 0; !lifetime.ended; ) {
+    for (const node of catalog.all('node')) {
+      if (!watches.has(node)) watches.set(node, new Watch(cluster, node, ping, watched++));
+      watches.get(node)!.nextRound();
     }
     await sleep(world, ROUND_MS, lifetime);
   }
@@ -38,12 +36,20 @@ class Watch {
     private readonly cluster: Cluster,
     private readonly node: NodeEntry,
     private readonly ping: Ping,
+    /** Each starts at another, so that the rare pings don't all take the cores from the data path together. */
+    private round: number,
   ) {}
 
   nextRound(): void {
-    this.silentRounds++;
-    if (this.openPings === 0 && this.silentRounds % this.pace.pingEvery === 0) void this.ask();
-    if (this.overdue && !this.removing && hasStandIn(this.cluster.catalog, this.node)) void this.removeIfStillSilent();
+    if (++this.round % this.pace.pingEvery !== 0) return;
+    // A node that nothing can replace stays listed, whatever its pings would show.
+    if (!hasStandIn(this.cluster.catalog, this.node)) {
+      this.silentRounds = 0;
+      return;
+    }
+    this.silentRounds += this.pace.pingEvery;
+    if (this.openPings === 0) void this.ask();
+    if (this.overdue && !this.removing) void this.removeIfStillSilent();
   }
 
   private get pace(): typeof RUNNER_PACE {

@@ -8,6 +8,8 @@ import { retire } from './retirement.js';
 import { advanceRollout } from './rollout.js';
 
 const TICK_MS = 1_000;
+/** Tasks come with changes of the catalog, so with none in hand there is no hurry. */
+const IDLE_TICK_MS = 30_000;
 
 /** Finishes whatever the catalog shows to be half done. Every gateway and runner has one, and none is the leader. */
 export class Supervisor {
@@ -30,7 +32,11 @@ export class Supervisor {
     const { catalog, world, lifetime } = this.cluster;
     while (!lifetime.ended) {
       this.look();
-      await catalog.changes.wait(lifetime, { world, afterMs: TICK_MS });
+      const onlyToExpire = catalog.all('rollout').filter(({ result }) => result).length;
+      await catalog.changes.wait(lifetime, {
+        world,
+        afterMs: this.seenAt.size > onlyToExpire ? TICK_MS : IDLE_TICK_MS,
+      });
     }
   }
 

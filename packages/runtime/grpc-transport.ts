@@ -16,6 +16,8 @@ import type { TlsSettings } from './tls-settings.js';
 
 /** A stream that leaves a request unanswered for this long is given up. Hedging has long since gone round it. */
 const SILENCE_SECONDS_MAX = 10;
+/** Every thread has several links, so an idle cluster would feel a finer clock. */
+const TICK_SECONDS = 5;
 const REDIAL_AFTER_MS = 50;
 
 /** One stream to each replica, shared by all of a process's requests. */
@@ -54,7 +56,7 @@ class Link {
   private readonly stream: ClientDuplexStream<ExchangeRequest, ExchangeResponse>;
   private readonly unanswered = new Map<number, Unanswered>();
   private readonly outgoing = new Coalescer<Call | number>((items) => this.write(items));
-  private readonly clock = setInterval(() => this.tick(), 1_000).unref();
+  private readonly clock = setInterval(() => this.tick(), 1_000 * TICK_SECONDS).unref();
   private lastId = 0;
 
   constructor(
@@ -112,7 +114,8 @@ class Link {
   /** Counting ticks, and not time, keeps a process that was itself frozen from blaming the replica. */
   private tick(): void {
     for (const call of this.unanswered.values()) {
-      if (--call.secondsLeft >= 0) continue;
+      call.secondsLeft -= TICK_SECONDS;
+      if (call.secondsLeft > -TICK_SECONDS) continue;
       this.break(
         new DeadheatError('UNAVAILABLE', `${this.address} has not answered for ${SILENCE_SECONDS_MAX} seconds.`),
       );

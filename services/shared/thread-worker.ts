@@ -37,6 +37,7 @@ export class ThreadWorker implements Worker {
   private samples: Sample[] = [];
   private asking: Promise<unknown> | undefined;
   private silentMs = 0;
+  private idleMs = 0;
   private timeoutMs = 60_000;
 
   constructor(
@@ -109,9 +110,12 @@ export class ThreadWorker implements Worker {
 
   /** Counts ticks, so that a process that was frozen doesn't blame its worker. */
   private watch(): void {
-    this.silentMs += WATCH_MS;
+    const { idleMs } = this.thread;
+    const rested = idleMs > this.idleMs;
+    this.idleMs = idleMs;
+    this.silentMs = rested ? 0 : this.silentMs + WATCH_MS;
     if (this.silentMs > this.timeoutMs + WATCH_MS)
       void this.thread.terminate(`It held its thread for over ${formatMs(this.timeoutMs)}.`);
-    else void this.ask();
+    else if (!rested) void this.ask();
   }
 }

@@ -36,6 +36,11 @@ export class Thread<Api extends Methods> extends Channel<Api> {
     worker.on('exit', (code) => this.end(`Its thread exited with code ${code}.`));
   }
 
+  /** How long its event loop has waited for work, which is read without waking it. */
+  get idleMs(): number {
+    return this.worker.performance.eventLoopUtilization().idle;
+  }
+
   async terminate(cause: string): Promise<void> {
     this.end(cause);
     await this.worker.terminate();
