@@ -55,22 +55,6 @@ export async function httpReads(store: StoreKind, sizes = [1_000, 1_000_000]) {
       await sleep(2_000);
       say(`${STALLED_READERS} stalled readers`, { 'MiB more in the gateway': gatewayMiB(rig) - before });
       for (const response of stalled) response.destroy();
-
-      for (const path of [state, '/v1/queues/in/table']) {
-        const everyPage = async () => {
-          let [count, cursor] = [0, ''];
-          do {
-            const page = await body(`GET ${path}?limit=10000${cursor && `&cursor=${cursor}`}`);
-            [count, cursor] = [count + page.entries.length, page.cursor];
-          } while (cursor);
-          return count;
-        };
-        say(`every page of ${path.split('/').at(-1)}`, {
-          ...(await rate(keys, everyPage)),
-          'MiB in the gateway': gatewayMiB(rig),
-        });
-      }
-      say('client.states', await rate(keys, async () => (await rig.client.states('keep')).length));
     });
   }
 }

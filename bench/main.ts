@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { tuneGarbageCollector } from '../packages/runtime/heap.js';
 import type { StoreKind } from '../packages/store/url.js';
 import { STORE_KINDS } from '../test/support/stores.js';
+import { callers } from './callers.js';
 import { compaction, storage } from './cleaning.js';
 import { consoleCost } from './console.js';
 import { machineSpeed, report } from './figures.js';
@@ -11,22 +12,23 @@ import { gaps } from './gap.js';
 import { grid } from './grid.js';
 import { headline } from './headline.js';
 import { httpReads } from './http.js';
+import { idle } from './idle.js';
 import { interfaces } from './interfaces.js';
 import { latency } from './latency.js';
 import { move } from './move.js';
+import { outlets } from './outlets.js';
+import { paging } from './paging.js';
+import { scale } from './scale.js';
 import { concurrency, largeState, manyTimers } from './state.js';
-import { backlogThroughput, liveThroughput } from './throughput.js';
+import { throughput } from './throughput.js';
 import { twoPhase } from './two-phase.js';
+import { variations } from './variations.js';
 import { watching } from './watching.js';
 import { windows } from './windows.js';
 
 const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   latency,
-  async throughput(store) {
-    await liveThroughput(store);
-    await backlogThroughput(store, 0);
-    if (store === 'embedded') await backlogThroughput(store, 100);
-  },
+  throughput,
   gaps,
   windows,
   state: largeState,
@@ -36,6 +38,12 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   compaction,
   storage,
   interfaces,
+  callers,
+  outlets,
+  variations,
+  paging,
+  idle,
+  scale: async (store) => store === 'postgres' && scale(),
   http: httpReads,
   files,
   watching,
@@ -44,18 +52,31 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   'two-phase': twoPhase,
 };
 
+/** The parts of `matrix`, each on the stores that say most about it. */
+const MATRIX: Record<string, readonly StoreKind[]> = {
+  interfaces: STORE_KINDS,
+  callers: ['embedded'],
+  outlets: ['embedded'],
+  variations: ['embedded'],
+  paging: ['embedded'],
+  idle: ['embedded'],
+  scale: ['postgres'],
+};
+
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { store: { type: 'string', multiple: true }, json: { type: 'boolean' } },
 });
-const names = positionals.length > 0 ? positionals : Object.keys(BENCHMARKS);
+const isMatrix = positionals.join() === 'matrix';
+const names = isMatrix ? Object.keys(MATRIX) : positionals.length > 0 ? positionals : Object.keys(BENCHMARKS);
 const stores = (values.store ?? STORE_KINDS) as readonly StoreKind[];
 const isHeadline = names.join() === 'headline';
 const known = names.every((name) => name in BENCHMARKS) && stores.every((store) => STORE_KINDS.includes(store));
-if (isHeadline ? values.store : values.json || !known) {
+if (isHeadline ? values.store : values.json || !known || (isMatrix && values.store)) {
   console.error(
     `usage: npm run bench -- [${Object.keys(BENCHMARKS).join('|')}]... [--store ${STORE_KINDS.join('|')}]...`,
   );
+  console.error('       npm run bench -- matrix');
   console.error('       npm run bench -- headline [--json]');
   process.exit(2);
 }
@@ -68,5 +89,5 @@ console.log(`Node ${process.version} on ${availableParallelism()} cores. Every r
 for (const name of names) {
   report("(this machine's speed just now)", { 'JSON round trips a second': machineSpeed() });
   if (isHeadline) process.stdout.write(`${JSON.stringify(await headline())}\n`);
-  else for (const store of stores) await BENCHMARKS[name]!(store);
+  else for (const store of isMatrix ? MATRIX[name]! : stores) await BENCHMARKS[name]!(store);
 }

@@ -38,7 +38,7 @@ export function withCluster<T>(
   return withStore(store, wish.database ?? false, async ({ storeUrl, databaseUrl }) => {
     const cluster = await startCluster({
       ...wish,
-      stores: { default: storeUrl },
+      stores: { default: storeUrl, ...wish.stores },
       databases: databaseUrl ? { default: databaseUrl } : {},
     });
     // The built client, as users have it: tsx adds work to every closure of the source.

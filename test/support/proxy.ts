@@ -20,25 +20,30 @@ export interface TcpProxy {
   close(): Promise<void>;
 }
 
-/** A loopback proxy to a loopback port, for breaking the network between two real programs. */
-export async function startProxy(targetPort: number, { host = '127.0.0.1', port = 0 } = {}): Promise<TcpProxy> {
+/** A loopback proxy to a loopback port, for breaking or slowing the network between two real programs. The delay is each way. */
+export async function startProxy(
+  targetPort: number,
+  { host = '127.0.0.1', port = 0, delayMs = 0 } = {},
+): Promise<TcpProxy> {
   const sockets = new Map<Socket, Direction>();
   const stalled = new Set<Direction>();
   let dropsReplies = false;
   let replyBytes = 0;
+
+  const later = (run: () => unknown) => (delayMs > 0 ? setTimeout(run, delayMs) : run());
 
   function relay(direction: Direction, from: Socket, to: Socket) {
     sockets.set(from.setNoDelay(), direction);
     from.on('data', (chunk: Buffer) => {
       if (direction === 'replies') replyBytes += chunk.length;
       if (direction === 'replies' && dropsReplies) from.destroy();
-      else if (!to.write(chunk)) from.pause();
+      else later(() => to.write(chunk) || from.pause());
     });
     to.on('drain', () => stalled.has(direction) || from.resume());
     from.on('error', () => {});
     from.on('close', () => {
       sockets.delete(from);
-      to.destroySoon();
+      later(() => to.destroySoon());
     });
     if (stalled.has(direction)) from.pause();
   }
@@ -83,9 +88,9 @@ export async function startProxy(targetPort: number, { host = '127.0.0.1', port 
 }
 
 /** A proxy in front of the one loopback server that `url` names, and the URL that goes through it. */
-export async function proxyFor(url: string): Promise<TcpProxy & { readonly url: string }> {
+export async function proxyFor(url: string, delayMs = 0): Promise<TcpProxy & { readonly url: string }> {
   const proxied = new URL(url);
-  const proxy = await startProxy(Number(proxied.port));
+  const proxy = await startProxy(Number(proxied.port), { delayMs });
   proxied.port = String(proxy.port);
   return Object.assign(proxy, { url: proxied.href });
 }
