@@ -23,6 +23,8 @@ import { encodeSwap, loadRegister, type RegisterUpdate, readRegister, readRegist
 
 // Registers for applications, by key. Their logs have a prefix of their own, so no key reaches a handler's state.
 
+/** With a queue's name, the key of the register that remembers the files loaded into it. */
+export const LOADS_KEY_PREFIX = 'deadheat/loads/';
 const UNWRITTEN_LOOK_MS = 250;
 
 const asBytes = (batch: Batch, index: number): Buffer | null => batch.valueAt(index);

@@ -12,6 +12,7 @@ const NodeStatus = z
     service: z.enum(SERVICES),
     address: z.string(),
     pid: z.int(),
+    release: z.string().optional().describe("Deadheat's version."),
     host: z.string(),
     labels: z.record(z.string(), z.string()),
     backend: z.string().optional(),

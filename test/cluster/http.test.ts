@@ -280,8 +280,21 @@ describe('the OpenAPI document', () => {
 
   test('has told the truth of every operation', async () => {
     for (const path of ['/healthz', '/readyz', '/metrics', '/openapi.json', '/v1/cluster']) await api.ok(`GET ${path}`);
-    // orders.test.ts and move.test.ts check these in the same way.
+    await api.ok('POST /console/pass');
+    // orders.test.ts, move.test.ts and access/roles.test.ts check these in the same way.
     const unused = api.operations.map(({ operationId }) => operationId).filter((id) => !api.used.has(id));
-    expect(unused).toEqual(['skip', 'reset', 'redrive', 'move', 'listBackends', 'retireBackend', 'reopenBackend']);
+    expect(unused).toEqual([
+      'skip',
+      'reset',
+      'redrive',
+      'move',
+      'listBackends',
+      'retireBackend',
+      'reopenBackend',
+      'listTokens',
+      'createToken',
+      'rotateToken',
+      'revokeToken',
+    ]);
   });
 });

@@ -87,10 +87,10 @@ describe.runIf(chromium)('the console, in Chromium', () => {
   test('an expired link asks for the token, which signs in and is not kept', async () => {
     await page.goto(`${cluster.local.url}/#pass=${makePass(cluster.local.token, 1)}`);
     await shows(page.getByRole('alert'), 'has expired');
-    await page.getByLabel("cluster's token").fill('wrong');
+    await page.getByLabel('a token').fill('wrong');
     await press('Sign in');
-    await shows(page.getByRole('alert'), "not this cluster's token");
-    await page.getByLabel("cluster's token").fill(cluster.local.token);
+    await shows(page.getByRole('alert'), 'not a token of this cluster');
+    await page.getByLabel('a token').fill(cluster.local.token);
     await press('Sign in');
     await shows(page.getByRole('main'), 'Nothing is deployed');
     expect(JSON.stringify(await page.context().storageState())).not.toContain(cluster.local.token);

@@ -2,7 +2,7 @@ import { CATALOG_LOG } from '../../client/catalog.js';
 import { registerLog } from '../../client/named-registers.js';
 import { DeadheatError, toFailure } from '../../protocol/errors.js';
 import type { LogRef, LogReply, LogRequest } from '../../protocol/generated/deadheat/v1/log.js';
-import { checkCovers, checkRole, covers, denied, type Grant, outside } from '../../protocol/grant.js';
+import { checkRole, covers, denied, type Grant, outside } from '../../protocol/grant.js';
 import { cancelled } from '../../protocol/lifetime.js';
 import { DEFAULT_BACKEND } from '../../protocol/operations.js';
 import type { Cancel } from '../../protocol/ports.js';
@@ -10,6 +10,7 @@ import type { Guest } from '../../runtime/auth.js';
 import type { LogHandler } from '../../runtime/exchange.js';
 import type { Directory } from './directory.js';
 import { LOG_RULES, type LogRule, type LogSort } from './log-rules.js';
+import { checkCoversRegister } from './scopes.js';
 
 const SHARD_ID = /^([\w-]+)\.(0|[1-9]\d{0,3})$/;
 const ROSTER_ID = /^groups\/([\w-]+)$/;
@@ -94,7 +95,7 @@ function subjectOf(grant: Grant, { index }: Directory, { kind, backend, id, key 
     const [, queue] = ROSTER_ID.exec(id) ?? [];
     if (queue) return ofOwner('roster', index.queues.get(queue));
     if (key !== undefined && registerLog(key).id === id) {
-      checkCovers(grant, 'register', key);
+      checkCoversRegister(grant, key);
       return { sort: 'register', owner: '' };
     }
   }

@@ -43,7 +43,8 @@ export function catalogPage(grant: Grant, page: Page): Page {
   const view: EntryView = (key, value) => {
     if (key === VALUE_KEY) return value;
     const slash = key.indexOf('/');
-    const shown = SECTIONS[key.slice(0, slash) as keyof Sections];
+    const section = key.slice(0, slash) as keyof Sections;
+    const shown = Object.hasOwn(SECTIONS, section) && SECTIONS[section];
     if (!shown || (shown.named && !covers(grant, key.slice(slash + 1)))) return undefined;
     return value && shown.fields ? JSON.stringify(JSON.parse(value.toString()), shown.fields) : value;
   };

@@ -5,6 +5,7 @@ import {
   GROUP,
   ifGiven,
   named,
+  REGISTER,
   type Scope,
   WHOLE_CLUSTER,
 } from './scopes.js';
@@ -21,7 +22,6 @@ export interface Rule {
 }
 
 const QUEUE = named('queue', 'queue');
-const REGISTER = named('register', 'key');
 const DEPLOYMENT = named('deployment', 'name');
 
 /** Every RPC and route that an issued token may call. Any other is for the cluster's own token. */

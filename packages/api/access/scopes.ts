@@ -1,4 +1,5 @@
 import { queuesOf } from '../../client/catalog-entries.js';
+import { LOADS_KEY_PREFIX } from '../../client/named-registers.js';
 import { DeadheatError } from '../../protocol/errors.js';
 import {
   checkCovers,
@@ -36,6 +37,14 @@ export function named(kind: string, field: string): Scope {
 export function ifGiven(field: string, scope: Scope): Scope {
   return (attempt) => (attempt.fields(field) === undefined ? undefined : scope(attempt));
 }
+
+/** A queue's record of its loads belongs with the queue. */
+export function checkCoversRegister(grant: Grant, key: string): void {
+  if (key.startsWith(LOADS_KEY_PREFIX)) checkCovers(grant, 'queue', key.slice(LOADS_KEY_PREFIX.length));
+  else checkCovers(grant, 'register', key);
+}
+
+export const REGISTER: Scope = ({ grant, fields }) => checkCoversRegister(grant, textIn(fields, 'key'));
 
 export const GROUP: Scope = ({ grant, fields }) => checkMayChangeGroup(grant, textIn(fields, 'group'));
 

@@ -1,6 +1,6 @@
 import type { QueueEntry } from '../../client/catalog-entries.js';
 import type { Logs } from '../../client/logs.js';
-import { getRegister, swapRegister } from '../../client/named-registers.js';
+import { getRegister, LOADS_KEY_PREFIX, swapRegister } from '../../client/named-registers.js';
 import type { Defaults } from '../../client/spread.js';
 import { DeadheatError, hasCode } from '../../protocol/errors.js';
 import { backoffMs, sleep } from '../../protocol/lifetime.js';
@@ -89,6 +89,6 @@ export class LoadJournal {
   }
 
   private get key(): string {
-    return `deadheat/loads/${this.queue.name}`;
+    return LOADS_KEY_PREFIX + this.queue.name;
   }
 }
