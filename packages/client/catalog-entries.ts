@@ -49,6 +49,8 @@ export interface DeploymentEntry {
   readonly directives?: readonly Directive[];
   /** By log id: how far redrives have taken its dead-letter queue. */
   readonly redriven?: Readonly<Record<string, number>>;
+  /** Whether an effect's idempotency keys name the record's timestamp too, since a restored queue gives offsets out again. */
+  readonly timestampInKeys?: boolean;
   /** Where each shard commits: a handler's or effect's backend, or a sink's database. */
   readonly shards: readonly string[];
   readonly replicas: number;
@@ -134,7 +136,7 @@ export type ChoreEntry =
   | { readonly task: 'release'; readonly logs: readonly LogRef[]; readonly hold: string }
   | { readonly task: 'configure'; readonly logs: readonly LogRef[]; readonly policy: Policy };
 
-/** A skip, reset or redrive that was given lately, so that a retry doesn't give it again. */
+/** A skip, reset, redrive or recovery that was given lately, so that a retry doesn't give it again. */
 export interface OrderEntry {
   /** Its id. */
   readonly deployment: string;

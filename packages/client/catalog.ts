@@ -40,12 +40,21 @@ export class CatalogEdit {
 
 /** A local copy of the queues, deployments and nodes. It keeps answering while the root is away. */
 export class Catalog {
+  /** When it last found that the root's store had gone back in time, on `world.now()`. It then shows what the store has. */
+  restoredAt: number | undefined;
   private readonly mirror: Mirror;
   private sections = new Map<string, Map<string, unknown>>();
   private lastUpdate: Promise<unknown> = Promise.resolve();
 
   constructor(logs: Logs) {
-    this.mirror = new Mirror(logs, CATALOG_LOG, (changes) => this.parse(changes));
+    this.mirror = new Mirror(
+      logs,
+      CATALOG_LOG,
+      (changes) => this.parse(changes),
+      () => {
+        this.restoredAt = logs.world.now();
+      },
+    );
   }
 
   get version(): number {

@@ -4,6 +4,7 @@ import {
   type DeployResponse,
   GridServiceService as Grid,
   type HistoryResponse,
+  type RecoverResponse,
   type RedriveResponse,
   type ResetResponse,
   type SkipResponse,
@@ -91,6 +92,17 @@ export class DeploymentClient extends StateClient {
     const name = nameOf(deployment);
     checkOptions(`Redriving ${name}`, options, { confirm: aBoolean });
     return this.#order(Grid.redrive, (requestId) => ({ name, confirm: options.confirm ?? false, requestId }));
+  }
+
+  /**
+   * Has its shards go on after a store has gone back in time, and says what was lost or may repeat. That needs confirmation
+   * as a reset does. A preview gives the findings and changes nothing.
+   */
+  async recover(deployment: Named, options: { confirm?: boolean; preview?: boolean } = {}): Promise<RecoverResponse> {
+    const name = nameOf(deployment);
+    checkOptions(`Recovering ${name}`, options, { confirm: aBoolean, preview: aBoolean });
+    const { confirm = false, preview = false } = options;
+    return this.#order(Grid.recover, (requestId) => ({ name, confirm, preview, requestId }));
   }
 
   status(): Promise<Status> {

@@ -1,3 +1,4 @@
+import type { Cursor } from '../protocol/generated/deadheat/v1/log.js';
 import type { Timer } from '../sdk/context.js';
 
 // Stored as JSON in a deployment's catalog entry. A field here is never removed or given another meaning.
@@ -18,6 +19,8 @@ export interface SkipRecord {
   /** The id of the partition that holds it. */
   readonly log: string;
   readonly offset: number;
+  /** The place after it, as for a reset. */
+  readonly next?: Cursor;
 }
 
 export interface SkipTimer {
@@ -30,6 +33,8 @@ export interface Reset {
   readonly kind: 'reset';
   /** By log id. An input that is not named stays where it is. */
   readonly offsets: Readonly<Record<string, number>>;
+  /** The same places, with the checksums that show if a store goes back behind them. */
+  readonly cursors?: Readonly<Record<string, Cursor>>;
   /** Inputs that stay where they are if the shard has passed the offset meanwhile. */
   readonly forwardOnly?: readonly string[];
   /** Also deletes all state, maps and timers, in each shard that has an input among `offsets`. */

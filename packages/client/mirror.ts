@@ -1,5 +1,5 @@
 import { Bell } from '../protocol/bell.js';
-import { type DeadheatError, hasCode, toDeadheatError } from '../protocol/errors.js';
+import { type DeadheatError, hasCode, rolledBack, toDeadheatError } from '../protocol/errors.js';
 import { type Cursor, type Frame, type LogRef, Outcome, type Token } from '../protocol/generated/deadheat/v1/log.js';
 import { backoffMs, Lifetime, sleep } from '../protocol/lifetime.js';
 import { Entries } from './entries.js';
@@ -42,11 +42,13 @@ export class Mirror {
   /**
    * `onChange` runs before anyone who waits on `changes`. It gets no changes when all entries were replaced. If it throws,
    * as for a value in a newer format, the mirror stays at its old version, on which no swap can win, and shows the failure.
+   * If the store goes back in time, the mirror fails for good, unless it is to go back too and then call `onRestore`.
    */
   constructor(
     private readonly logs: Logs,
     private readonly log: LogRef,
     private readonly onChange: (changes: Changes | undefined) => void,
+    private readonly onRestore?: () => void,
   ) {
     this.entries = new Entries(logs.world);
     this.writer = logs.world.randomId();
@@ -110,22 +112,27 @@ export class Mirror {
   }
 
   private async follow(logs: Logs): Promise<void> {
-    for (let cursor: Cursor | undefined, failures = 0; !logs.lifetime.ended; ) {
+    for (let cursor: Cursor | undefined, failures = 0, restored = false; !logs.lifetime.ended; ) {
       try {
         const update = cursor ? await this.readOn(logs, cursor) : await this.reload(logs);
         this.failure = undefined;
-        if (update.cursor.offset > this.version) this.apply(update);
-        [cursor, failures] = [update.cursor, 0];
+        if (restored) this.onRestore!();
+        if (restored || update.cursor.offset > this.version) this.apply(update);
+        [cursor, failures, restored] = [update.cursor, 0, false];
         if (this.attempt?.offset === this.version - 1) {
           await this.wanted.wait(logs.lifetime, { world: logs.world, afterMs: NEXT_SWAP_MS });
         }
       } catch (error) {
-        if (hasCode(error, 'RESYNC') || error === OMITTED_BUT_NEEDED) {
+        const wentBack = hasCode(error, 'STORE_ROLLED_BACK');
+        if (wentBack && this.onRestore) restored = true;
+        if ((wentBack && restored) || hasCode(error, 'RESYNC') || error === OMITTED_BUT_NEEDED) {
           cursor = undefined;
           continue;
         }
         this.failure = toDeadheatError(error);
         this.changes.ring();
+        // Compaction would hide the evidence, and later swaps would then be folded into entries that the store never had.
+        if (wentBack) return;
         await sleep(logs.world, backoffMs(logs.world, ++failures, 100, 5_000), logs.lifetime);
       }
     }
@@ -150,6 +157,8 @@ export class Mirror {
 
   private readOn(logs: Logs, cursor: Cursor): Promise<RegisterUpdate<string>> {
     const batchOf = (frame: Frame): Buffer | undefined => {
+      // Its own swaps take it ahead of the cursor, so the log has not checked them.
+      if (frame.end === this.version && frame.link !== this.link) throw rolledBack(`it lacks version ${frame.end}`);
       if (frame.end <= this.version) return undefined;
       if (this.recognise(frame)) return this.attempt!.batch;
       if (frame.batch.length === 0) throw OMITTED_BUT_NEEDED;

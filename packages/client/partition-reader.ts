@@ -48,7 +48,8 @@ export class PartitionReader {
 /** The cursor of a reader that has had a batch's records before `index`. */
 export function cursorIn({ frame, batch }: PlacedBatch, index: number, compactedSeen: number | undefined): Cursor {
   const offset = index < batch.count ? frame.offset + batch.offsetAt(index) : frame.end;
-  return { offset, link: offset === frame.offset ? frame.previousLink : frame.link, compactedSeen };
+  const link = offset === frame.offset ? frame.previousLink : frame.link;
+  return { offset, link, compactedSeen, appendedBy: frame.appendedAt };
 }
 
 /** A page's records below an offset, in runs. Those before a bad value come out before its error does. */

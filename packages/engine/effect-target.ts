@@ -68,7 +68,8 @@ class EffectWork implements Work {
     if (done.has(record.offset)) return;
     let signal: AbortSignal | undefined;
     const context: EffectContext = {
-      idempotencyKey: this.keyPrefix + record.offset,
+      idempotencyKey:
+        this.keyPrefix + record.offset + (this.plan.deployment.timestampInKeys ? `:${record.timestamp}` : ''),
       get signal() {
         signal ??= signals.create();
         return signal;

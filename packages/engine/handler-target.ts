@@ -7,6 +7,7 @@ import { usesEventTime } from '../sdk/handler.js';
 import type { HandlerPlan } from './handler-plan.js';
 import { HandlerWork } from './handler-work.js';
 import type { ShardObserver } from './observer.js';
+import { ReplayWork } from './replay.js';
 import { OpenTimers } from './state/open-timers.js';
 import { Overlay } from './state/overlay.js';
 import { StateIndex, Tally } from './state/state-index.js';
@@ -39,7 +40,7 @@ export class HandlerTarget extends StepRegister implements Target {
     private readonly place: HandlerPlace,
     observer: ShardObserver | undefined,
   ) {
-    super(logs, place.register, observer);
+    super(logs, place.register, observer, place.inputs);
     this.world = logs.world;
     this.probe = new EndProbe(logs, place.inputs, this.changes.ring);
   }
@@ -66,7 +67,7 @@ export class HandlerTarget extends StepRegister implements Target {
     plan.checkState(this.step);
     const timeline = this.timelineAt(time, reached);
     if (this.keepsEventTime) this.probe.need(timeline.endsNeededAt(() => index.timers.event.earliest));
-    return new HandlerWork(plan, {
+    return new (this.step.replay ? ReplayWork : HandlerWork)(plan, {
       register: this,
       index,
       shard: this.place.shard,

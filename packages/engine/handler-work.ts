@@ -44,6 +44,7 @@ export class HandlerWork implements Work, Schedule {
   readonly time: number;
   readonly timeline: Timeline;
   readonly timed: boolean;
+  protected replay: Step['replay'];
   private readonly before: Step;
   private readonly overlay: Overlay;
   private readonly ttlSince: number;
@@ -114,7 +115,7 @@ export class HandlerWork implements Work, Schedule {
     const { watermark } = this.timeline;
     const onEventTime = timer.time === 'event';
     const timestamp = onEventTime ? timer.at : this.time;
-    const origin = { key: timer.key, timestamp, partition: this.footing.shard, headers: NO_HEADERS };
+    const origin = { key: timer.key, timestamp, partition: this.footing.shard, headers: NO_HEADERS, timer };
     const context = onEventTime
       ? new RecordContext(this, origin, watermark, timer.at, timer.at - 1)
       : new RecordContext(this, origin, watermark, watermark, watermark);
@@ -145,7 +146,7 @@ export class HandlerWork implements Work, Schedule {
       const { changes, tally } = this.overlay.seal();
       plan.budget.check(tally.bytes - footing.index.tally.bytes);
       const state = { version: plan.stateVersion, shape: plan.handler.stateShape ?? '', ...tally, ttlSince, clearing };
-      const step = { ...progress, generation: plan.generation, time, state, ...this.sealOutbox() };
+      const step = { ...progress, generation: plan.generation, time, state, replay: this.replay, ...this.sealOutbox() };
       const won = await footing.register.commit(step, changes);
       if (won) this.close(true);
       return won;

@@ -15,7 +15,8 @@ export function obey(directive: Directive, before: Progress, { shard, inputs }: 
     case 'skip': {
       const { log, offset } = directive;
       const { offset: at = 0, compactedSeen } = cursors[log] ?? {};
-      if (directive.shard === shard && at <= offset) cursors[log] = { offset: offset + 1, compactedSeen };
+      if (directive.shard === shard && at <= offset)
+        cursors[log] = { ...directive.next, offset: offset + 1, compactedSeen };
       return progress;
     }
     case 'skip-timer':
@@ -27,7 +28,7 @@ export function obey(directive: Directive, before: Progress, { shard, inputs }: 
       const isPassed = (log: string): boolean => directive.offsets[log]! < cursors[log]!.offset;
       const moved = named.filter((log) => !(directive.forwardOnly?.includes(log) && isPassed(log)));
       work.obey?.(directive, moved.some(isPassed));
-      for (const log of moved) cursors[log] = { offset: directive.offsets[log]! };
+      for (const log of moved) cursors[log] = directive.cursors?.[log] ?? { offset: directive.offsets[log]! };
       return { ...progress, deadLettersInARow: undefined };
     }
     case 'redrive': {

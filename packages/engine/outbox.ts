@@ -8,12 +8,14 @@ import type { Step } from '../protocol/generated/deadheat/v1/stored.js';
 import { LIMITS } from '../protocol/limits.js';
 import { partitionOf } from '../protocol/partition.js';
 import { traceHeadersOf } from '../protocol/trace-context.js';
+import type { Timer } from '../sdk/context.js';
 import type { EmitOptions } from '../sdk/handler.js';
 import type { QueueRecord } from '../sdk/queue.js';
 import type { Letter } from './failure/dead-letter.js';
 
 /** What an emitted record takes after: the record or timer in hand. */
-export type Origin = Pick<QueueRecord, 'key' | 'timestamp' | 'partition' | 'headers'>;
+export type Origin = Pick<QueueRecord, 'key' | 'timestamp' | 'partition' | 'headers'> &
+  Partial<Pick<QueueRecord, 'queue' | 'offset'>> & { readonly timer?: Timer };
 
 /** A step's batches, and the sequences that the shard has reached with them. */
 export type Sealed = Pick<Step, 'outbox' | 'sequences'>;
@@ -26,7 +28,7 @@ export interface Stamping {
   readonly announcement?: { readonly queues: readonly string[]; readonly watermark: number };
 }
 
-interface Output {
+export interface Output {
   readonly format: QueueFormat;
   readonly batches: Map<number, BatchBuilder>;
 }
@@ -99,7 +101,7 @@ export class Outbox {
     return output;
   }
 
-  private put(output: Output, record: PackedRecord, shard: number, lateness: number): void {
+  protected put(output: Output, record: PackedRecord, shard: number, lateness: number): void {
     const partitions = output.format.entry.backends.length;
     const batch = batchOf(output, record.key === null ? shard % partitions : partitionOf(record.key, partitions));
     // An overflow depends on the step's other records, so the handler must not get an error that it could catch.

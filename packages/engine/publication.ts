@@ -1,7 +1,7 @@
 import type { Logs } from '../client/logs.js';
 import { checksumOf } from '../protocol/batch.js';
-import { hasCode, rolledBack } from '../protocol/errors.js';
-import { Outcome } from '../protocol/generated/deadheat/v1/log.js';
+import { type DeadheatError, hasCode, rolledBack } from '../protocol/errors.js';
+import { type LogRef, type Origin, Outcome } from '../protocol/generated/deadheat/v1/log.js';
 import type { Step_Outgoing as Outgoing } from '../protocol/generated/deadheat/v1/stored.js';
 import { Lifetime } from '../protocol/lifetime.js';
 import type { ShardObserver } from './observer.js';
@@ -18,6 +18,8 @@ export interface Publisher {
   readonly writer: string;
   /** Brings the replica up to date, which cancels the publication if a later step has committed. */
   catchUp(): Promise<void>;
+  /** How far the shard had read when it committed the present step. */
+  origin?(): Origin | undefined;
   onFailure(): void;
   readonly observer?: ShardObserver;
 }
@@ -67,17 +69,23 @@ export class Publication {
     if (outbox.length === 0) return;
     const { logs, observer } = this.publisher;
     const [startedAt, traceparent] = [logs.world.elapsed(), observer?.traceparent(this.race, 'publish')];
-    await Promise.all(outbox.map((outgoing) => this.publish(outgoing, traceparent)));
+    const origin = this.publisher.origin?.();
+    await Promise.all(outbox.map((outgoing) => this.publish(outgoing, origin, traceparent)));
     observer?.published(this.race, startedAt);
   }
 
-  private async publish({ log, batch }: Outgoing, traceparent: string | undefined): Promise<void> {
+  private async publish(
+    { log, batch }: Outgoing,
+    origin: Origin | undefined,
+    traceparent: string | undefined,
+  ): Promise<void> {
     const logs = this.publisher.logs.within(this.lifetime);
     const token = { writer: this.publisher.writer, sequence: this.step.sequences[log!.id]!, pinned: false };
     const append = async (bytes: Buffer): Promise<Outcome> => {
       try {
-        return (await logs.call(log!, 'append', { token, batch: bytes, checksum: checksumOf(batch) }, traceparent))
-          .outcome;
+        return (
+          await logs.call(log!, 'append', { token, batch: bytes, checksum: checksumOf(batch), origin }, traceparent)
+        ).outcome;
       } catch (error) {
         if (hasCode(error, 'IDEMPOTENCY_MISMATCH')) return Outcome.SUPERSEDED;
         throw error;
@@ -88,6 +96,28 @@ export class Publication {
     if (outcome === Outcome.STORED) return;
     await this.publisher.catchUp();
     this.lifetime.throwIfEnded();
-    throw rolledBack("an output has records from a step that the shard's state doesn't know");
+    throw outputAhead();
   }
+}
+
+/** Throws unless the output's last batch from the shard is the last that the shard has committed for it. */
+export async function checkOutput(
+  publisher: Publisher,
+  log: LogRef,
+  settled: () => Promise<void>,
+  sequenceNow: () => number,
+): Promise<void> {
+  const sequence = sequenceNow();
+  await settled();
+  const token = { writer: publisher.writer, sequence: sequence + 1, pinned: false };
+  const next = await publisher.logs.call(log, 'append', { token, batch: NO_BYTES, checksum: 0 }).catch((error) => {
+    if (!hasCode(error, 'IDEMPOTENCY_MISMATCH')) throw error;
+  });
+  if (next?.outcome === Outcome.ABSENT) return;
+  await publisher.catchUp();
+  if (sequenceNow() === sequence) throw outputAhead();
+}
+
+function outputAhead(): DeadheatError {
+  return rolledBack("an output has records from a step that the shard's state doesn't know");
 }

@@ -7,6 +7,7 @@ import type { Blocked } from '../protocol/generated/deadheat/v1/grid.js';
 import { sleep } from '../protocol/lifetime.js';
 import type { RacingOptions } from '../sdk/racing.js';
 import { Attempt, type AttemptPlan, type Orders } from './attempt.js';
+import { Audit, type AuditPlan } from './audit.js';
 import type { Culprit } from './failure/culprit.js';
 import { letterFor } from './failure/dead-letter.js';
 import { Retries } from './failure/retries.js';
@@ -19,7 +20,7 @@ import { type Committed, progressOf, RecordFault, type Target } from './target.j
 
 const STEP_RECORDS_MAX = 32_768;
 
-export interface ShardPlan {
+export interface ShardPlan extends AuditPlan {
   /** The shard runs for as long as these logs' lifetime. */
   readonly logs: Logs;
   readonly target: Target;
@@ -52,9 +53,12 @@ export class Shard {
   private readonly holds: HoldKeeper;
   private readonly retries: Retries;
   private readonly attemptPlan: AttemptPlan;
+  private readonly audit: Audit;
   private readonly news = new Bell();
   private recordsMax = STEP_RECORDS_MAX;
   private wonVersion = -1;
+  /** As the target gave them. A version alone can come again after a restore. */
+  private storedCursors: Committed['cursors'] | undefined;
   /** Of the attempt that has just failed. */
   private culprit: Culprit | undefined;
   private draining = false;
@@ -71,6 +75,11 @@ export class Shard {
       intakes.inputs.map(({ log }) => log),
     );
     this.retries = new Retries(world, plan.options, plan.hedge.longestMs);
+    this.audit = new Audit(
+      plan,
+      intakes.inputs.map(({ log }) => log),
+      this.news,
+    );
     this.attemptPlan = { ...plan, world, lifetime, intakes, deploymentId: deployment.id, shard: partition };
     lifetime.onEnd(target.changes.listen(this.news.ring));
     lifetime.onEnd(catalogChanges.listen(this.news.ring));
@@ -99,10 +108,12 @@ export class Shard {
       this.culprit = undefined;
       try {
         const committed = this.adopt(await target.committed());
+        if (committed.generation > deployment.generation) await this.audit.checkSuccessor(committed.generation);
         if (committed.generation > deployment.generation) return;
         await this.advance(committed);
       } catch (error) {
         if (logs.lifetime.ended) return;
+        this.audit.failed(error);
         await this.standBy(version, this.retries.failed(error, this.culprit, this.committed?.deadLettersInARow ?? 0));
         // A twin may have gone past whatever failed here.
         target.doubt?.();
@@ -111,7 +122,8 @@ export class Shard {
   }
 
   private adopt(latest: Committed): Committed {
-    if (latest.version === this.committed?.version) return this.committed;
+    if (latest.version === this.committed?.version && latest.cursors === this.storedCursors) return this.committed;
+    this.storedCursors = latest.cursors;
     const cursors = { ...latest.cursors };
     for (const { log } of this.intakes.inputs) cursors[log.id] ??= { offset: this.plan.starts[log.id] ?? 0 };
     if (latest.directive !== this.committed?.directive) this.retries.forget();
@@ -130,6 +142,7 @@ export class Shard {
     if (committed.generation < deployment.generation) return this.race(this.fencing(committed));
     const { nextDirective } = this;
     if (nextDirective !== undefined) return this.race(this.obeying(committed, nextDirective));
+    if (this.audit.due) return this.audit.run(committed);
 
     this.intakes.moveTo(committed);
     if (!this.intakes.hasWaiting) {

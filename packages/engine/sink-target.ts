@@ -1,8 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { DeploymentEntry } from '../client/catalog-entries.js';
 import type { Logs } from '../client/logs.js';
 import { Bell } from '../protocol/bell.js';
 import { DeadheatError } from '../protocol/errors.js';
 import { checkFormat } from '../protocol/formats.js';
+import type { ReplicaReport } from '../protocol/generated/deadheat/v1/grid.js';
+import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
 import type { QueueRecord } from '../sdk/queue.js';
 import type { Sink } from '../sdk/sink.js';
 import { Sql } from '../sdk/sql.js';
@@ -10,7 +13,7 @@ import type { Letter } from './failure/dead-letter.js';
 import { isPromise } from './lanes.js';
 import type { ShardObserver } from './observer.js';
 import { Outbox } from './outbox.js';
-import { Publication, type Publisher } from './publication.js';
+import { checkOutput, Publication, type Publisher } from './publication.js';
 import { NO_POSITION, type SinkDatabase, type SinkPosition, type SinkSlot } from './sink-database.js';
 import {
   blamingRecords,
@@ -58,6 +61,13 @@ export class SinkTarget implements Target {
     return this.position?.version ?? -1;
   }
 
+  get figures(): Pick<ReplicaReport, 'position'> {
+    const { position } = this;
+    return {
+      position: position && JSON.stringify({ ...this.own, version: position.version, generation: position.generation }),
+    };
+  }
+
   async committed(): Promise<Committed> {
     if (this.unsure) await this.look();
     this.unsure = false;
@@ -79,6 +89,15 @@ export class SinkTarget implements Target {
     await this.publication?.finish();
   }
 
+  checkOutput(log: LogRef): Promise<void> {
+    return checkOutput(
+      this.publisher,
+      log,
+      () => this.settled(),
+      () => this.own.sequences?.[log.id] ?? 0,
+    );
+  }
+
   /** What a purged sink of the same name left means nothing. */
   private get own(): SinkPosition {
     return this.position?.deployment === this.plan.deployment.id ? this.position : NO_POSITION;
@@ -93,9 +112,9 @@ export class SinkTarget implements Target {
 
   private adopt(position: SinkPosition, won: boolean): void {
     checkPosition(position);
-    const moved = position.version !== this.version;
+    // A database that was restored comes to the same versions again, with other positions.
+    if (position.version === this.version && isSame(position, this.position!)) return;
     this.position = position;
-    if (!moved) return;
     this.publication?.cancel();
     const { outbox, sequences } = this.own;
     const batches = outbox?.map(({ log, batch }) => ({ log, batch: Buffer.from(batch, 'base64') }));
@@ -147,6 +166,11 @@ export async function setUpSink(database: SinkDatabase, sink: Sink, deployment: 
 
 function checkPosition({ format }: SinkPosition): void {
   checkFormat('sinkPosition', format, "The sink's position");
+}
+
+/** As the database compares them, which knows no undefined. */
+function isSame(one: SinkPosition, other: SinkPosition): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(one)), JSON.parse(JSON.stringify(other)));
 }
 
 function following({ version }: SinkPosition, { generation, id }: DeploymentEntry, progress: Progress): SinkPosition {

@@ -3,11 +3,11 @@ import type { Logs } from '../client/logs.js';
 import { type Changes, Mirror } from '../client/mirror.js';
 import { Bell } from '../protocol/bell.js';
 import { checkFormat } from '../protocol/formats.js';
-import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
+import type { LogRef, Origin } from '../protocol/generated/deadheat/v1/log.js';
 import { Step } from '../protocol/generated/deadheat/v1/stored.js';
 import { encode } from '../protocol/wire.js';
 import type { ShardObserver } from './observer.js';
-import { Publication, type Publisher } from './publication.js';
+import { checkOutput, Publication, type Publisher } from './publication.js';
 import { type Committed, progressOf } from './target.js';
 
 /** A handler's or effect's register for one shard, as one replica sees it. It publishes every step that it sees committed. */
@@ -23,6 +23,8 @@ export class StepRegister {
     logs: Logs,
     log: LogRef,
     private readonly observer?: ShardObserver,
+    /** A handler's. */
+    inputs?: () => readonly LogRef[],
   ) {
     this.mirror = new Mirror(logs, log, (changes) => this.adopt(changes, this.mirror.wonLast));
     this.mirror.changes.listen(this.changes.ring);
@@ -30,6 +32,7 @@ export class StepRegister {
       logs,
       writer: log.id,
       catchUp: () => this.mirror.catchUp(),
+      origin: inputs && (() => originOf(this.step, inputs)),
       onFailure: this.changes.ring,
       observer,
     };
@@ -55,6 +58,15 @@ export class StepRegister {
     await this.publication?.finish();
   }
 
+  checkOutput(log: LogRef): Promise<void> {
+    return checkOutput(
+      this.publisher,
+      log,
+      () => this.settled(),
+      () => this.step.sequences[log.id] ?? 0,
+    );
+  }
+
   /** The caller has seen the present step settle. */
   commit(step: Step, changes: Changes): Promise<boolean> {
     this.proposed = step;
@@ -76,6 +88,10 @@ export class StepRegister {
     this.publication?.cancel();
     this.publication = new Publication(this.publisher, this.step, this.version - 1, wonLast);
   }
+}
+
+function originOf({ cursors }: Step, inputs: () => readonly LogRef[]): Origin {
+  return { cursors: inputs().map(({ id }) => cursors[id] ?? { offset: 0 }) };
 }
 
 export function decodeStep(value: Buffer | undefined): Step {

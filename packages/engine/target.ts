@@ -1,7 +1,7 @@
 import type { Directive } from '../client/directives.js';
 import type { Bell } from '../protocol/bell.js';
 import { hasCode } from '../protocol/errors.js';
-import type { Cursor } from '../protocol/generated/deadheat/v1/log.js';
+import type { Cursor, LogRef } from '../protocol/generated/deadheat/v1/log.js';
 import type { Step } from '../protocol/generated/deadheat/v1/stored.js';
 import type { Timer } from '../sdk/context.js';
 import type { QueueRecord } from '../sdk/queue.js';
@@ -40,6 +40,8 @@ export interface Target {
   begin(reached: Reached): Work;
   /** Resolves once the committed step has had all its effects, or a later step has committed. */
   settled(): Promise<void>;
+  /** Throws if the output has more or fewer of the shard's batches than its steps have committed. */
+  checkOutput(log: LogRef): Promise<void>;
 }
 
 /** One replica's try at the next step. It has no effect unless its commit wins. */

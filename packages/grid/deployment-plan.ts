@@ -107,6 +107,7 @@ function nextVersion(
   return {
     ...{ name, kind, inputs, outputs, replicas, startFrom, id, shards, starts, bundle, generation },
     ...{ tables, deadLetter, eventTime, stateVersion, stateShape, directives, redriven },
+    timestampInKeys: earlier ? earlier.timestampInKeys : kind === 'effect' || undefined,
     phase: 'running',
     paused: earlier?.phase === 'running' ? earlier.paused : undefined,
     history: [...history, version].slice(-VERSIONS_KEPT),

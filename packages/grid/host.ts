@@ -102,7 +102,7 @@ export class Host {
         offsets,
         blocked: shard.blocked,
         directive: shard.committed?.directive,
-        ...(target instanceof HandlerTarget && target.figures),
+        ...((target instanceof HandlerTarget || target instanceof SinkTarget) && target.figures),
       };
     });
   }
@@ -180,6 +180,7 @@ export class Host {
       hedge: new Hedge(hedge === 'auto' ? hedge : toMs(hedge, 'hedge'), isFavourite),
       timeoutMs: toMs(definition.timeout ?? DEFAULT_TIMEOUT, 'timeout'),
       usesEventTime: definition.kind === 'handler' && usesEventTime(definition),
+      catalog: cluster.catalog,
       catalogChanges: cluster.catalog.changes,
       directives: () => {
         const latest = cluster.catalog.get('deployment', deployment.name);

@@ -13,11 +13,18 @@ export async function join({ catalog }: Cluster, node: NodeEntry): Promise<void>
   );
 }
 
-/** A node that was only frozen or cut off finds itself removed, and comes back. */
+/** A node that was only frozen or cut off finds itself removed, and comes back. A restored catalog may list its past self. */
 export async function stayJoined(cluster: Cluster, node: NodeEntry, lifetime: Lifetime): Promise<void> {
-  while (!lifetime.ended) {
-    if (cluster.catalog.get('node', node.id)) await cluster.catalog.changes.wait(lifetime);
-    else await join(cluster, node).catch(() => sleep(cluster.world, RETRY_MS, lifetime));
+  const { catalog, world } = cluster;
+  for (let { restoredAt: joinedAfter } = catalog; !lifetime.ended; ) {
+    const { restoredAt } = catalog;
+    try {
+      if (catalog.get('node', node.id) && restoredAt === joinedAfter) await catalog.changes.wait(lifetime);
+      else await join(cluster, node);
+      joinedAfter = restoredAt;
+    } catch {
+      await sleep(world, RETRY_MS, lifetime);
+    }
   }
 }
 

@@ -5,13 +5,16 @@ import { instancesOf, isActive, isSuperseded, namesIn } from '../client/deployme
 import { readersOf } from '../client/describe-queue.js';
 import { holdIn } from '../client/holds.js';
 import type { DeploymentStatus, QueueStatus, ShardStatus, Status } from '../client/status.js';
+import { isHalt } from '../engine/audit.js';
+import { formatMs, MINUTE_MS } from '../protocol/duration.js';
 import { messageOf } from '../protocol/errors.js';
-import type { ReportResponse } from '../protocol/generated/deadheat/v1/grid.js';
+import type { Blocked, ReportResponse } from '../protocol/generated/deadheat/v1/grid.js';
 import type { LogInfo } from '../protocol/generated/deadheat/v1/log.js';
 import { answersBy, offsetOf, type Reports, twinsOf } from './progress.js';
 
 const PATIENCE_MS = 1_000;
 const STUCK_AFTER_MS = 10_000;
+const RESTORE_SHOWN_MS = 60 * MINUTE_MS;
 
 type Infos = ReadonlyMap<string, LogInfo | undefined>;
 
@@ -24,6 +27,11 @@ export async function gatherStatus(
   const logs = cluster.logs.within(cluster.lifetime, PATIENCE_MS);
   const problems: string[] = [];
   await catalog.catchUp(logs).catch((error) => problems.push(`The catalog may be out of date: ${messageOf(error)}`));
+  const restoredMs = cluster.world.now() - (catalog.restoredAt ?? -Infinity);
+  if (restoredMs < RESTORE_SHOWN_MS) {
+    const advice = 'Queues and deployments are as it has them, so repeat any later change.';
+    problems.push(`The catalog's store went back in time ${formatMs(restoredMs)} ago. ${advice}`);
+  }
 
   const sorted = <S extends 'node' | 'queue' | 'deployment'>(section: S) =>
     catalog.names(section).map((name) => catalog.get(section, name)!);
@@ -95,6 +103,15 @@ function deploymentStatus(
   };
 }
 
+/** Only here is the deployment's present name known. */
+function withRemedy(blocked: Blocked | undefined, { name }: DeploymentEntry): Blocked | undefined {
+  if (!blocked || !isHalt(blocked)) return blocked;
+  return {
+    ...blocked,
+    message: `${blocked.message} To see what was lost and go on, run \`deadheat recover ${name}\`.`,
+  };
+}
+
 function shardStatus(
   catalog: Catalog,
   deployment: DeploymentEntry,
@@ -120,7 +137,7 @@ function shardStatus(
     ...(deployment.eventTime && { watermark: watermarks.length > 0 ? Math.max(...watermarks) : null }),
     replicas: twins.map(({ node, report }) => {
       const { won = 0, lost = 0, blocked } = report ?? {};
-      return { node, up: report !== undefined, won, lost, blocked };
+      return { node, up: report !== undefined, won, lost, blocked: withRemedy(blocked, deployment) };
     }),
   };
 }

@@ -1,13 +1,19 @@
 import { type Batch, checksumOf } from '../protocol/batch.js';
-import { DeadheatError, rolledBack } from '../protocol/errors.js';
-import { type LogAppend, Outcome, type Token, type Written } from '../protocol/generated/deadheat/v1/log.js';
+import { rolledBack } from '../protocol/errors.js';
+import {
+  type LogAppend,
+  type Origin,
+  Outcome,
+  type Token,
+  type Written,
+} from '../protocol/generated/deadheat/v1/log.js';
 import type { Head_Writer as Writer } from '../protocol/generated/deadheat/v1/stored.js';
-import { LIMITS } from '../protocol/limits.js';
 import type { Draft } from './draft.js';
 import type { Head } from './head.js';
 import { checkedBatch, checkedToken, otherBytes, written } from './incoming.js';
 import type { Log } from './log.js';
 import { findWrite } from './lookup.js';
+import { checkRoomForShard, inspectWriter, originToKeep } from './writers.js';
 
 const PASSING_WRITERS_MAX = 64;
 
@@ -19,13 +25,15 @@ interface Forgotten {
 /** Stores a writer's next batch once, however often and at however many replicas it is sent. */
 export async function append(log: Log, request: LogAppend): Promise<Written> {
   const token = checkedToken(request.token);
+  if (request.inspection) return inspectWriter(log, token.writer, request.inspection);
   const batch = request.batch.length > 0 ? checkedBatch(request.batch) : undefined;
   const checksum = batch ? checksumOf(batch.bytes) : request.checksum;
   for (let { after } = request; ; ) {
     const answer = await log.change<Written | Forgotten>({
       bytes: request.batch.length,
       known: (head) => alreadyStored(head, token, checksum),
-      apply: (draft) => alreadyStored(draft.head, token, checksum) ?? appendTo(draft, token, batch, after),
+      apply: (draft) =>
+        alreadyStored(draft.head, token, checksum) ?? appendTo(draft, token, batch, after, request.origin),
     });
     if ('outcome' in answer) return answer;
     const found = await findWrite(log, token, checksum, after!, answer.below);
@@ -46,6 +54,7 @@ function appendTo(
   token: Token,
   batch: Batch | undefined,
   after: number | undefined,
+  origin: Origin | undefined,
 ): Written | Forgotten {
   const { head } = draft;
   const permanent = after === undefined;
@@ -61,12 +70,16 @@ function appendTo(
     return { below: head.writerFloor };
   }
   if (!batch) return written(Outcome.ABSENT);
-  if (!writer && permanent && head.writers.length >= LIMITS.shardsWritingToPartition) {
-    const limit = `A partition takes records from at most ${LIMITS.shardsWritingToPartition} shards in its life.`;
-    throw new DeadheatError('TOO_LARGE', `${limit} Write to a new queue.`);
-  }
+  if (!writer && permanent) checkRoomForShard(head);
   const { offset } = draft.add(token, batch);
-  remember(draft, { id: token.writer, sequence: token.sequence, checksum: checksumOf(batch.bytes), offset, permanent });
+  remember(draft, {
+    id: token.writer,
+    sequence: token.sequence,
+    checksum: checksumOf(batch.bytes),
+    offset,
+    permanent,
+    origin: originToKeep(head, origin, batch),
+  });
   return written(Outcome.STORED, offset);
 }
 

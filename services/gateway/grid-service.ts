@@ -3,6 +3,7 @@ import type { ServiceCaller } from '../../packages/client/service-caller.js';
 import { setPaused, workersGone } from '../../packages/grid/activation.js';
 import { deploy } from '../../packages/grid/deploy.js';
 import type { Manifest } from '../../packages/grid/manifest.js';
+import { recover } from '../../packages/grid/orders/recover.js';
 import { redrive } from '../../packages/grid/orders/redrive.js';
 import { reset } from '../../packages/grid/orders/reset.js';
 import { skip } from '../../packages/grid/orders/skip.js';
@@ -56,6 +57,7 @@ export function gridOperations(
     skip: (request) => skip(cluster, request, ask),
     reset: (request) => reset(cluster, request, ask),
     redrive: (request) => redrive(cluster, request, ask),
+    recover: (request) => recover(cluster, request, ask),
     call: (request) => services.call(request),
   };
 }

@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { resetRequest } from '../../packages/client/reset-request.js';
 import type {
+  RecoverResponse,
   RedriveResponse,
   ResetResponse,
   SkipResponse,
@@ -25,6 +26,17 @@ const Reset = z.object({
   applied,
 }) satisfies z.ZodType<ResetResponse>;
 const Redriven = z.object({ records: z.int(), applied }) satisfies z.ZodType<RedriveResponse>;
+const Finding = z.object({
+  shard: z.int(),
+  kind: z.string().describe('input-lost, input-cleaned, output-lost, replay or restart.'),
+  queue: z.string().optional(),
+  partition: z.int().optional(),
+  from: z.int().optional().describe('The first offset that is concerned, if that is known.'),
+  to: z.int().optional().describe('The offset after the last, if that is known.'),
+  batches: z.int().optional().describe('Of an output. Each holds what one step emitted.'),
+  message: z.string(),
+});
+const Recovered = z.object({ findings: z.array(Finding), applied }) satisfies z.ZodType<RecoverResponse>;
 
 export function addOrderRoutes(app: FastifyInstance, { grid }: HttpSurroundings): void {
   addRoute(app, {
@@ -68,5 +80,17 @@ export function addOrderRoutes(app: FastifyInstance, { grid }: HttpSurroundings)
     gives: { 200: Redriven, 409: UNCONFIRMED },
     handle: ({ params, headers, body }) =>
       grid.redrive({ ...params, ...body, requestId: headers['idempotency-key'] ?? '' }),
+  });
+
+  const preview = z.boolean().default(false).describe('Gives all the findings, and changes nothing.');
+  addRoute(app, {
+    method: 'POST',
+    url: '/v1/deployments/:name/recover',
+    id: 'recover',
+    summary: 'Go on after a store has gone back in time',
+    takes: { params, headers, body: z.strictObject({ confirm, preview }).prefault({}) },
+    gives: { 200: Recovered, 409: UNCONFIRMED },
+    handle: ({ params, headers, body }) =>
+      grid.recover({ ...params, ...body, requestId: headers['idempotency-key'] ?? '' }),
   });
 }

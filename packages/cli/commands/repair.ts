@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { confirmationNeeded, describeFinding } from '../../client/order-text.js';
 import type { From } from '../../client/start-offset.js';
 import { plural } from '../../protocol/text.js';
 import { withClient } from '../connect.js';
@@ -34,7 +35,7 @@ export function addRepair(program: Command): void {
     .description('pass over the record that blocks a shard')
     .argument(...NAME)
     .option(...SHARD)
-    // It repeats and reorders nothing, so it doesn't ask. Scripts may still treat the three commands alike.
+    // It repeats and reorders nothing, so it doesn't ask. Scripts may still treat these commands alike.
     .addOption(new Option('--yes').hideHelp())
     .action((name: string, { shard }: { shard?: number }) =>
       withClient(async (client) => {
@@ -54,6 +55,23 @@ export function addRepair(program: Command): void {
         const result = await waitFor(`Redriving ${name}`, client.redrive(name, { confirm: yes }));
         if (result.records === 0) return show(json(), result, () => `${name} has no dead letters to redrive`);
         await report(name, result, `Gave ${plural(result.records, 'dead letter')} back to ${name}`);
+      }),
+    );
+
+  program
+    .command('recover')
+    .description('say what a restored store has lost, and have a halted deployment go on')
+    .argument(...NAME)
+    .option(...YES)
+    .action((name: string, { yes = false }: { yes?: boolean }) =>
+      withClient(async (client) => {
+        const result = await waitFor(`Checking ${name}`, client.recover(name, { confirm: yes, preview: !yes }));
+        const found = result.findings.map(describeFinding).join('\n');
+        if (found === '')
+          return show(json(), result, () => `The stores of ${name} fit together, so there is nothing to recover`);
+        if (yes) return report(name, result, `${found}\n\nRecovered ${name}`);
+        await show(json(), result, () => `${found}\n`);
+        throw confirmationNeeded(['Nothing has been changed.']);
       }),
     );
 

@@ -1,3 +1,4 @@
+import type { Catalog } from '../../client/catalog.js';
 import type { DeploymentEntry, NodeEntry } from '../../client/catalog-entries.js';
 import type { Cluster } from '../../client/cluster.js';
 import { isActive, runningDeployment } from '../../client/deployments.js';
@@ -12,7 +13,7 @@ import { hashOf } from '../bundles.js';
 import { answersBy, directiveOf, type Twin, twinsOf } from '../progress.js';
 import { inTurn, isChanging } from '../turns.js';
 
-// What skip, reset and redrive share: each is planned, put in the catalog once, and carried out by the shards.
+// What skip, reset, redrive and recover share: each is planned, put in the catalog once, and carried out by the shards.
 
 const ANSWER_KEPT_MS = 10 * MINUTE_MS;
 const APPLY_MS_MAX = 10_000;
@@ -29,10 +30,12 @@ export interface Plan<Answer> {
   readonly answer: Answer;
   /** Further changes to the deployment's entry. */
   readonly changes?: Partial<DeploymentEntry>;
+  /** Makes a new generation above this one, so that every replica starts afresh. */
+  readonly restartAbove?: number;
 }
 
 export interface Order<Answer> {
-  readonly verb: 'skip' | 'reset' | 'redrive';
+  readonly verb: 'skip' | 'reset' | 'redrive' | 'recover';
   readonly request: { readonly name: string; readonly requestId: string };
   /** `twins` has each shard's replicas, with what they say of it now. */
   plan(deployment: DeploymentEntry, twins: readonly Twin[][]): Promise<Plan<Answer>>;
@@ -59,15 +62,11 @@ export async function giveOrder<Answer extends object>(
       if (!catalog.get('order', id)) throw error;
     });
     if (planned?.directives.length === 0) return { ...planned.answer, applied: true };
+    if (planned) await passVersion(catalog, Math.max(planned.restartAbove ?? 0, ...twins.map(directiveOf)));
     if (planned) await record(cluster, id, basis, planned, appliedByAll(twins));
   }
   const { deployment, number, answer } = catalog.get('order', id)!;
   return { ...(answer as Answer), applied: await waitUntilApplied(cluster, deployment, number, ask) };
-}
-
-export function confirmationNeeded(lines: readonly string[]): DeadheatError {
-  const remedy = 'To go ahead, confirm it (--yes on the command line).';
-  return new DeadheatError('CONFIRMATION_NEEDED', [...lines, remedy].join('\n'));
 }
 
 /** The one that is asked for, or all. */
@@ -103,12 +102,18 @@ function record(
       );
     }
     const number = edit.version;
+    const generation = plan.restartAbove === undefined ? deployment.generation : number;
     const directives = [...waiting, ...plan.directives.map((directive) => ({ ...directive, number }))];
-    edit.set('deployment', name, { ...deployment, ...plan.changes, directives });
+    edit.set('deployment', name, { ...deployment, ...plan.changes, generation, directives });
     for (const old of catalog.names('order'))
       if (world.now() - catalog.get('order', old)!.givenAt > ANSWER_KEPT_MS) edit.delete('order', old);
     edit.set('order', id, { deployment: deployment.id, number, givenAt: world.now(), answer: plan.answer });
   });
+}
+
+/** Shards ignore a directive or generation whose number they have passed, and a restored catalog would give such numbers. */
+async function passVersion(catalog: Catalog, version: number): Promise<void> {
+  while (catalog.version < version) await catalog.update((edit) => edit.delete('order', 'none'));
 }
 
 async function askTwins({ catalog }: Cluster, deployment: DeploymentEntry, ask: Ask): Promise<Twin[][]> {

@@ -3,13 +3,14 @@ import type { Cluster } from '../../client/cluster.js';
 import { pagesUpToNow } from '../../client/consume.js';
 import type { Redrive } from '../../client/directives.js';
 import type { Logs } from '../../client/logs.js';
+import { confirmationNeeded } from '../../client/order-text.js';
 import { logOfPartition, PartitionReader, recordsOf } from '../../client/partition-reader.js';
 import { formatOf } from '../../client/queue-format.js';
 import { DeadheatError } from '../../protocol/errors.js';
 import type { RedriveRequest, RedriveResponse } from '../../protocol/generated/deadheat/v1/grid.js';
 import { plural } from '../../protocol/text.js';
 import type { DeadLetter } from '../../sdk/racing.js';
-import { type Ask, confirmationNeeded, giveOrder, type Plan } from './order.js';
+import { type Ask, giveOrder, type Plan } from './order.js';
 
 /** Has a deployment handle again those of its dead letters that no redrive has taken. */
 export function redrive(cluster: Cluster, request: RedriveRequest, ask: Ask): Promise<RedriveResponse> {

@@ -1,8 +1,10 @@
 import { type DeploymentEntry, holdNameOf, stateLogs } from '../../client/catalog-entries.js';
 import type { Cluster } from '../../client/cluster.js';
+import { cursorAt } from '../../client/cursors.js';
 import { aKind, isActive } from '../../client/deployments.js';
 import { changeUntilSettled, holdIn } from '../../client/holds.js';
 import type { Logs } from '../../client/logs.js';
+import { confirmationNeeded } from '../../client/order-text.js';
 import { logOfPartition } from '../../client/partition-reader.js';
 import { readRegisterValue } from '../../client/register.js';
 import { type From, seekTarget } from '../../client/start-offset.js';
@@ -13,7 +15,7 @@ import type { HoldChange, LogInfo, LogRef } from '../../protocol/generated/deadh
 import type { Step } from '../../protocol/generated/deadheat/v1/stored.js';
 import { knownNames } from '../../protocol/names.js';
 import { offsetOf, type Twin } from '../progress.js';
-import { type Ask, confirmationNeeded, giveOrder, type Plan, shardsOf } from './order.js';
+import { type Ask, giveOrder, type Plan, shardsOf } from './order.js';
 import { previewReset } from './reset-preview.js';
 
 interface Move extends ResetResponse_Move {
@@ -45,7 +47,16 @@ export function reset(cluster: Cluster, request: ResetRequest, ask: Ask): Promis
     const offsets = Object.fromEntries(moves.map(({ log, to }) => [log.id, to]));
     // A running shard may pass such an offset before it hears, and nobody has agreed to repeat those records.
     const onward = isActive(catalog, deployment) ? moves.filter(({ from, to }) => to >= from) : [];
-    const directive = { kind: 'reset', offsets, clearState, forwardOnly: onward.map(({ log }) => log.id) } as const;
+    const cursors = Object.fromEntries(
+      await Promise.all(moves.map(async ({ log, to }) => [log.id, await cursorAt(logs, log, to)] as const)),
+    );
+    const directive = {
+      kind: 'reset',
+      offsets,
+      cursors,
+      clearState,
+      forwardOnly: onward.map(({ log }) => log.id),
+    } as const;
     return {
       directives: [directive],
       answer: { moves: moves.map(({ log: _, ...move }) => move), stateCleared: clearState },
@@ -117,7 +128,11 @@ function inputsIn({ name, inputs }: DeploymentEntry, { queue, to }: ResetRequest
 }
 
 /** So that cleaning doesn't remove what the shard is about to read again. */
-async function holdBack(logs: Logs, deployment: DeploymentEntry, { log, to }: Move): Promise<void> {
+export async function holdBack(
+  logs: Logs,
+  deployment: DeploymentEntry,
+  { log, to }: Pick<Move, 'log' | 'to'>,
+): Promise<void> {
   const name = holdNameOf(deployment);
   let sought: number | undefined;
   const seek = (info: LogInfo): HoldChange['change'] => {

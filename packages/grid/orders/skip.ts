@@ -1,5 +1,6 @@
 import { type DeploymentEntry, partitionLogs } from '../../client/catalog-entries.js';
 import type { Cluster } from '../../client/cluster.js';
+import { cursorAt } from '../../client/cursors.js';
 import { isActive } from '../../client/deployments.js';
 import { DeadheatError } from '../../protocol/errors.js';
 import type { SkipRequest, SkipResponse } from '../../protocol/generated/deadheat/v1/grid.js';
@@ -12,7 +13,9 @@ type Skipping = Plan<Omit<SkipResponse, 'applied'>>;
 export function skip(cluster: Cluster, request: SkipRequest, ask: Ask): Promise<SkipResponse> {
   const plan = async (deployment: DeploymentEntry, twins: readonly Twin[][]): Promise<Skipping> => {
     const shards = shardsOf(deployment, request.shard);
-    const plans = shards.flatMap((shard) => planShard(cluster, deployment, shard, twins[shard]!) ?? []);
+    const plans = (
+      await Promise.all(shards.map((shard) => planShard(cluster, deployment, shard, twins[shard]!)))
+    ).flatMap((one) => one ?? []);
     if (plans.length === 0)
       throw nothingToSkip(
         cluster,
@@ -30,12 +33,12 @@ export function skip(cluster: Cluster, request: SkipRequest, ask: Ask): Promise<
   return giveOrder(cluster, ask, { verb: 'skip', request, plan });
 }
 
-function planShard(
+async function planShard(
   cluster: Cluster,
   { directives }: DeploymentEntry,
   shard: number,
   twins: readonly Twin[],
-): Skipping | undefined {
+): Promise<Skipping | undefined> {
   // What blocks a replica that has an order still to carry out may not block it afterwards.
   const latest = Math.max(directiveOf(twins), directives?.at(-1)?.number ?? 0);
   for (const { report } of twins) {
@@ -49,11 +52,11 @@ function planShard(
     }
     if (!record) continue;
     const { queue, partition, offset, key } = record;
-    const log = partitionLogs(cluster.knownQueue(queue))[partition]!.id;
+    const log = partitionLogs(cluster.knownQueue(queue))[partition]!;
     // A healthy twin has handled it.
-    if ((offsetOf(twins, log) ?? 0) > offset) continue;
+    if ((offsetOf(twins, log.id) ?? 0) > offset) continue;
     return {
-      directives: [{ kind: 'skip', shard, log, offset }],
+      directives: [{ kind: 'skip', shard, log: log.id, offset, next: await cursorAt(cluster.logs, log, offset + 1) }],
       answer: { skipped: [{ queue, partition, offset, key }], timers: [] },
     };
   }

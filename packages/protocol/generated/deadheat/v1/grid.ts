@@ -190,6 +190,43 @@ export interface RedriveResponse {
   applied: boolean;
 }
 
+export interface RecoverRequest {
+  name: string;
+  confirm: boolean;
+  /** Changes nothing, and answers with all the findings, for which a refusal has no room. */
+  preview: boolean;
+  /** As for a skip. */
+  requestId: string;
+}
+
+export interface RecoverResponse {
+  /** None if all its stores fit together. */
+  findings: RecoverResponse_Finding[];
+  /** As for a skip. False for a preview that found something. */
+  applied: boolean;
+}
+
+export interface RecoverResponse_Finding {
+  shard: number;
+  /** "input-lost", "input-cleaned", "output-lost", "replay" or "restart". */
+  kind: string;
+  queue?: string | undefined;
+  partition?:
+    | number
+    | undefined;
+  /** The offsets that are concerned, without `to`. One that can't be known is absent. */
+  from?: number | undefined;
+  to?:
+    | number
+    | undefined;
+  /** Of an output, which has lost these or has them already. Each holds what one step emitted. */
+  batches?:
+    | number
+    | undefined;
+  /** What is lost or may repeat, and what recovery does about it. */
+  message: string;
+}
+
 export interface PingRequest {
 }
 
@@ -270,7 +307,11 @@ export interface ReplicaReport {
   directive?: number | undefined;
   watermark?: number | undefined;
   stateBytes?: number | undefined;
-  timers?: number | undefined;
+  timers?:
+    | number
+    | undefined;
+  /** Of a sink, whose database only its replicas can reach: its position there, as JSON. */
+  position?: string | undefined;
 }
 
 export interface ReplicaReport_OffsetsEntry {
@@ -2121,6 +2162,312 @@ export const RedriveResponse: MessageFns<RedriveResponse> = {
   },
 };
 
+function createBaseRecoverRequest(): RecoverRequest {
+  return { name: "", confirm: false, preview: false, requestId: "" };
+}
+
+export const RecoverRequest: MessageFns<RecoverRequest> = {
+  encode(message: RecoverRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.confirm !== false) {
+      writer.uint32(16).bool(message.confirm);
+    }
+    if (message.preview !== false) {
+      writer.uint32(24).bool(message.preview);
+    }
+    if (message.requestId !== "") {
+      writer.uint32(34).string(message.requestId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RecoverRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecoverRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.confirm = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.preview = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.requestId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RecoverRequest>): RecoverRequest {
+    return RecoverRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RecoverRequest>): RecoverRequest {
+    const message = createBaseRecoverRequest();
+    message.name = object.name ?? "";
+    message.confirm = object.confirm ?? false;
+    message.preview = object.preview ?? false;
+    message.requestId = object.requestId ?? "";
+    return message;
+  },
+};
+
+function createBaseRecoverResponse(): RecoverResponse {
+  return { findings: [], applied: false };
+}
+
+export const RecoverResponse: MessageFns<RecoverResponse> = {
+  encode(message: RecoverResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.findings) {
+      RecoverResponse_Finding.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.applied !== false) {
+      writer.uint32(16).bool(message.applied);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RecoverResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecoverResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.findings.push(RecoverResponse_Finding.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.applied = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RecoverResponse>): RecoverResponse {
+    return RecoverResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RecoverResponse>): RecoverResponse {
+    const message = createBaseRecoverResponse();
+    message.findings = object.findings?.map((e) => RecoverResponse_Finding.fromPartial(e)) || [];
+    message.applied = object.applied ?? false;
+    return message;
+  },
+};
+
+function createBaseRecoverResponse_Finding(): RecoverResponse_Finding {
+  return {
+    shard: 0,
+    kind: "",
+    queue: undefined,
+    partition: undefined,
+    from: undefined,
+    to: undefined,
+    batches: undefined,
+    message: "",
+  };
+}
+
+export const RecoverResponse_Finding: MessageFns<RecoverResponse_Finding> = {
+  encode(message: RecoverResponse_Finding, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.shard !== 0) {
+      writer.uint32(8).uint32(message.shard);
+    }
+    if (message.kind !== "") {
+      writer.uint32(18).string(message.kind);
+    }
+    if (message.queue !== undefined) {
+      writer.uint32(26).string(message.queue);
+    }
+    if (message.partition !== undefined) {
+      writer.uint32(32).uint32(message.partition);
+    }
+    if (message.from !== undefined) {
+      writer.uint32(40).uint64(message.from);
+    }
+    if (message.to !== undefined) {
+      writer.uint32(48).uint64(message.to);
+    }
+    if (message.batches !== undefined) {
+      writer.uint32(56).uint64(message.batches);
+    }
+    if (message.message !== "") {
+      writer.uint32(66).string(message.message);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RecoverResponse_Finding {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecoverResponse_Finding();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.shard = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.kind = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.queue = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.partition = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.from = longToNumber(reader.uint64());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.to = longToNumber(reader.uint64());
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.batches = longToNumber(reader.uint64());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RecoverResponse_Finding>): RecoverResponse_Finding {
+    return RecoverResponse_Finding.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RecoverResponse_Finding>): RecoverResponse_Finding {
+    const message = createBaseRecoverResponse_Finding();
+    message.shard = object.shard ?? 0;
+    message.kind = object.kind ?? "";
+    message.queue = object.queue ?? undefined;
+    message.partition = object.partition ?? undefined;
+    message.from = object.from ?? undefined;
+    message.to = object.to ?? undefined;
+    message.batches = object.batches ?? undefined;
+    message.message = object.message ?? "";
+    return message;
+  },
+};
+
 function createBasePingRequest(): PingRequest {
   return {};
 }
@@ -2875,6 +3222,7 @@ function createBaseReplicaReport(): ReplicaReport {
     watermark: undefined,
     stateBytes: undefined,
     timers: undefined,
+    position: undefined,
   };
 }
 
@@ -2909,6 +3257,9 @@ export const ReplicaReport: MessageFns<ReplicaReport> = {
     }
     if (message.timers !== undefined) {
       writer.uint32(80).uint64(message.timers);
+    }
+    if (message.position !== undefined) {
+      writer.uint32(90).string(message.position);
     }
     return writer;
   },
@@ -3009,6 +3360,14 @@ export const ReplicaReport: MessageFns<ReplicaReport> = {
             message.timers = longToNumber(reader.uint64());
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.position = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3046,6 +3405,7 @@ export const ReplicaReport: MessageFns<ReplicaReport> = {
     message.watermark = object.watermark ?? undefined;
     message.stateBytes = object.stateBytes ?? undefined;
     message.timers = object.timers ?? undefined;
+    message.position = object.position ?? undefined;
     return message;
   },
 };
@@ -3528,6 +3888,16 @@ export const GridServiceService = {
     responseSerialize: (value: RedriveResponse): Buffer => Buffer.from(RedriveResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): RedriveResponse => RedriveResponse.decode(value),
   },
+  /** Has its shards go on after a store has gone back in time. It needs confirmation in the same way. */
+  recover: {
+    path: "/deadheat.v1.GridService/Recover" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: RecoverRequest): Buffer => Buffer.from(RecoverRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): RecoverRequest => RecoverRequest.decode(value),
+    responseSerialize: (value: RecoverResponse): Buffer => Buffer.from(RecoverResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): RecoverResponse => RecoverResponse.decode(value),
+  },
 } as const;
 
 export interface GridServiceServer extends UntypedServiceImplementation {
@@ -3550,6 +3920,8 @@ export interface GridServiceServer extends UntypedServiceImplementation {
   reset: handleUnaryCall<ResetRequest, ResetResponse>;
   /** Has it handle its dead letters again. It needs confirmation in the same way. */
   redrive: handleUnaryCall<RedriveRequest, RedriveResponse>;
+  /** Has its shards go on after a store has gone back in time. It needs confirmation in the same way. */
+  recover: handleUnaryCall<RecoverRequest, RecoverResponse>;
 }
 
 export interface GridServiceClient extends Client {
@@ -3719,6 +4091,22 @@ export interface GridServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: RedriveResponse) => void,
+  ): ClientUnaryCall;
+  /** Has its shards go on after a store has gone back in time. It needs confirmation in the same way. */
+  recover(
+    request: RecoverRequest,
+    callback: (error: ServiceError | null, response: RecoverResponse) => void,
+  ): ClientUnaryCall;
+  recover(
+    request: RecoverRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: RecoverResponse) => void,
+  ): ClientUnaryCall;
+  recover(
+    request: RecoverRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: RecoverResponse) => void,
   ): ClientUnaryCall;
 }
 

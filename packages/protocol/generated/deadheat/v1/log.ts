@@ -139,6 +139,32 @@ export interface LogAppend {
   checksum: number;
   /** An end of the log that the writer saw before it first sent this batch. Absent for a shard, which is never forgotten. */
   after?: number | undefined;
+  origin?:
+    | Origin
+    | undefined;
+  /** Stores no batch, and answers with what the log knows of the token's writer. */
+  inspection?: Inspection | undefined;
+}
+
+/** How far a handler's shard had got when it made a batch. If its state is restored, this says what not to emit again. */
+export interface Origin {
+  /** In the order of its inputs. */
+  cursors: Cursor[];
+  /** The batch's, which the log fills in. */
+  watermark?: number | undefined;
+}
+
+/** A writer's last batch. */
+export interface LastWrite {
+  sequence: number;
+  checksum: number;
+  origin?: Origin | undefined;
+}
+
+/** With both fields it first renumbers a shard, whose own count no longer fits the log. A late copy changes nothing. */
+export interface Inspection {
+  from?: LastWrite | undefined;
+  to?: LastWrite | undefined;
 }
 
 export interface LogPush {
@@ -155,6 +181,8 @@ export interface Written {
   offset: number;
   /** A push's link, for the cursor that follows it. */
   link: number;
+  /** For an inspection. */
+  last?: LastWrite | undefined;
 }
 
 /** A reader's place, with enough of its past for the log to tell whether it missed something. */
@@ -165,7 +193,11 @@ export interface Cursor {
     | number
     | undefined;
   /** All that the reader has seen below this offset was compacted already, so it needs no tombstone from there. */
-  compactedSeen?: number | undefined;
+  compactedSeen?:
+    | number
+    | undefined;
+  /** Nothing that the reader has passed was appended later. After a restore, this tells old records from those that refill the log. */
+  appendedBy?: number | undefined;
 }
 
 export interface LogRead {
@@ -1617,7 +1649,14 @@ export const Token: MessageFns<Token> = {
 };
 
 function createBaseLogAppend(): LogAppend {
-  return { token: undefined, batch: Buffer.alloc(0), checksum: 0, after: undefined };
+  return {
+    token: undefined,
+    batch: Buffer.alloc(0),
+    checksum: 0,
+    after: undefined,
+    origin: undefined,
+    inspection: undefined,
+  };
 }
 
 export const LogAppend: MessageFns<LogAppend> = {
@@ -1633,6 +1672,12 @@ export const LogAppend: MessageFns<LogAppend> = {
     }
     if (message.after !== undefined) {
       writer.uint32(32).uint64(message.after);
+    }
+    if (message.origin !== undefined) {
+      Origin.encode(message.origin, writer.uint32(42).fork()).join();
+    }
+    if (message.inspection !== undefined) {
+      Inspection.encode(message.inspection, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -1682,6 +1727,22 @@ export const LogAppend: MessageFns<LogAppend> = {
             message.after = longToNumber(reader.uint64());
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.origin = Origin.decode(reader, reader.uint32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.inspection = Inspection.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1703,6 +1764,227 @@ export const LogAppend: MessageFns<LogAppend> = {
     message.batch = object.batch ?? Buffer.alloc(0);
     message.checksum = object.checksum ?? 0;
     message.after = object.after ?? undefined;
+    message.origin = (object.origin !== undefined && object.origin !== null)
+      ? Origin.fromPartial(object.origin)
+      : undefined;
+    message.inspection = (object.inspection !== undefined && object.inspection !== null)
+      ? Inspection.fromPartial(object.inspection)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseOrigin(): Origin {
+  return { cursors: [], watermark: undefined };
+}
+
+export const Origin: MessageFns<Origin> = {
+  encode(message: Origin, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.cursors) {
+      Cursor.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.watermark !== undefined) {
+      writer.uint32(17).double(message.watermark);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Origin {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrigin();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cursors.push(Cursor.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.watermark = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Origin>): Origin {
+    return Origin.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Origin>): Origin {
+    const message = createBaseOrigin();
+    message.cursors = object.cursors?.map((e) => Cursor.fromPartial(e)) || [];
+    message.watermark = object.watermark ?? undefined;
+    return message;
+  },
+};
+
+function createBaseLastWrite(): LastWrite {
+  return { sequence: 0, checksum: 0, origin: undefined };
+}
+
+export const LastWrite: MessageFns<LastWrite> = {
+  encode(message: LastWrite, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sequence !== 0) {
+      writer.uint32(8).uint64(message.sequence);
+    }
+    if (message.checksum !== 0) {
+      writer.uint32(21).fixed32(message.checksum);
+    }
+    if (message.origin !== undefined) {
+      Origin.encode(message.origin, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LastWrite {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLastWrite();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.sequence = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 21) {
+              break;
+            }
+
+            message.checksum = reader.fixed32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.origin = Origin.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<LastWrite>): LastWrite {
+    return LastWrite.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LastWrite>): LastWrite {
+    const message = createBaseLastWrite();
+    message.sequence = object.sequence ?? 0;
+    message.checksum = object.checksum ?? 0;
+    message.origin = (object.origin !== undefined && object.origin !== null)
+      ? Origin.fromPartial(object.origin)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseInspection(): Inspection {
+  return { from: undefined, to: undefined };
+}
+
+export const Inspection: MessageFns<Inspection> = {
+  encode(message: Inspection, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.from !== undefined) {
+      LastWrite.encode(message.from, writer.uint32(10).fork()).join();
+    }
+    if (message.to !== undefined) {
+      LastWrite.encode(message.to, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Inspection {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseInspection();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.from = LastWrite.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.to = LastWrite.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Inspection>): Inspection {
+    return Inspection.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Inspection>): Inspection {
+    const message = createBaseInspection();
+    message.from = (object.from !== undefined && object.from !== null) ? LastWrite.fromPartial(object.from) : undefined;
+    message.to = (object.to !== undefined && object.to !== null) ? LastWrite.fromPartial(object.to) : undefined;
     return message;
   },
 };
@@ -1799,7 +2081,7 @@ export const LogPush: MessageFns<LogPush> = {
 };
 
 function createBaseWritten(): Written {
-  return { outcome: 0, offset: 0, link: 0 };
+  return { outcome: 0, offset: 0, link: 0, last: undefined };
 }
 
 export const Written: MessageFns<Written> = {
@@ -1812,6 +2094,9 @@ export const Written: MessageFns<Written> = {
     }
     if (message.link !== 0) {
       writer.uint32(24).uint32(message.link);
+    }
+    if (message.last !== undefined) {
+      LastWrite.encode(message.last, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -1853,6 +2138,14 @@ export const Written: MessageFns<Written> = {
             message.link = reader.uint32();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.last = LastWrite.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1873,12 +2166,13 @@ export const Written: MessageFns<Written> = {
     message.outcome = object.outcome ?? 0;
     message.offset = object.offset ?? 0;
     message.link = object.link ?? 0;
+    message.last = (object.last !== undefined && object.last !== null) ? LastWrite.fromPartial(object.last) : undefined;
     return message;
   },
 };
 
 function createBaseCursor(): Cursor {
-  return { offset: 0, link: undefined, compactedSeen: undefined };
+  return { offset: 0, link: undefined, compactedSeen: undefined, appendedBy: undefined };
 }
 
 export const Cursor: MessageFns<Cursor> = {
@@ -1891,6 +2185,9 @@ export const Cursor: MessageFns<Cursor> = {
     }
     if (message.compactedSeen !== undefined) {
       writer.uint32(24).uint64(message.compactedSeen);
+    }
+    if (message.appendedBy !== undefined) {
+      writer.uint32(32).uint64(message.appendedBy);
     }
     return writer;
   },
@@ -1932,6 +2229,14 @@ export const Cursor: MessageFns<Cursor> = {
             message.compactedSeen = longToNumber(reader.uint64());
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.appendedBy = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1952,6 +2257,7 @@ export const Cursor: MessageFns<Cursor> = {
     message.offset = object.offset ?? 0;
     message.link = object.link ?? undefined;
     message.compactedSeen = object.compactedSeen ?? undefined;
+    message.appendedBy = object.appendedBy ?? undefined;
     return message;
   },
 };

@@ -3,7 +3,7 @@
 
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
-import { Cursor, Frame, Hold, LogRef, Move, Policy } from "./log.js";
+import { Cursor, Frame, Hold, LogRef, Move, Origin, Policy } from "./log.js";
 
 /** start <= end, and compacted_to <= whole_from <= active.start <= end. */
 export interface Head {
@@ -50,6 +50,7 @@ export interface Head_Writer {
   checksum: number;
   offset: number;
   permanent: boolean;
+  origin?: Origin | undefined;
 }
 
 export interface Head_ActiveSegment {
@@ -88,6 +89,7 @@ export interface Step {
     | undefined;
   /** Absent for the first. */
   format?: number | undefined;
+  replay?: Replay | undefined;
 }
 
 export interface Step_CursorsEntry {
@@ -125,6 +127,29 @@ export interface Step_StateSummary {
   ttlSince: number;
   /** A reset has condemned all entries. Steps delete them, and do nothing else. */
   clearing: boolean;
+}
+
+/** A shard whose state was restored handles records again, and some of its outputs have what it emitted for them. */
+export interface Replay {
+  /** By the output's log id. */
+  outputs: { [key: string]: Replay_Output };
+}
+
+export interface Replay_OutputsEntry {
+  key: string;
+  value: Replay_Output | undefined;
+}
+
+export interface Replay_Output {
+  /** By the input's name: it has all that came of the records below this offset. */
+  offsets: { [key: string]: number };
+  /** And of the event timers that those records set for this time or earlier. */
+  watermark: number;
+}
+
+export interface Replay_Output_OffsetsEntry {
+  key: string;
+  value: number;
 }
 
 export interface EventTime {
@@ -471,7 +496,7 @@ export const Head: MessageFns<Head> = {
 };
 
 function createBaseHead_Writer(): Head_Writer {
-  return { id: "", sequence: 0, checksum: 0, offset: 0, permanent: false };
+  return { id: "", sequence: 0, checksum: 0, offset: 0, permanent: false, origin: undefined };
 }
 
 export const Head_Writer: MessageFns<Head_Writer> = {
@@ -490,6 +515,9 @@ export const Head_Writer: MessageFns<Head_Writer> = {
     }
     if (message.permanent !== false) {
       writer.uint32(40).bool(message.permanent);
+    }
+    if (message.origin !== undefined) {
+      Origin.encode(message.origin, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -547,6 +575,14 @@ export const Head_Writer: MessageFns<Head_Writer> = {
             message.permanent = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.origin = Origin.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -569,6 +605,9 @@ export const Head_Writer: MessageFns<Head_Writer> = {
     message.checksum = object.checksum ?? 0;
     message.offset = object.offset ?? 0;
     message.permanent = object.permanent ?? false;
+    message.origin = (object.origin !== undefined && object.origin !== null)
+      ? Origin.fromPartial(object.origin)
+      : undefined;
     return message;
   },
 };
@@ -787,6 +826,7 @@ function createBaseStep(): Step {
     state: undefined,
     eventTime: undefined,
     format: undefined,
+    replay: undefined,
   };
 }
 
@@ -824,6 +864,9 @@ export const Step: MessageFns<Step> = {
     }
     if (message.format !== undefined) {
       writer.uint32(88).uint32(message.format);
+    }
+    if (message.replay !== undefined) {
+      Replay.encode(message.replay, writer.uint32(98).fork()).join();
     }
     return writer;
   },
@@ -935,6 +978,14 @@ export const Step: MessageFns<Step> = {
             message.format = reader.uint32();
             continue;
           }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.replay = Replay.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -985,6 +1036,9 @@ export const Step: MessageFns<Step> = {
       ? EventTime.fromPartial(object.eventTime)
       : undefined;
     message.format = object.format ?? undefined;
+    message.replay = (object.replay !== undefined && object.replay !== null)
+      ? Replay.fromPartial(object.replay)
+      : undefined;
     return message;
   },
 };
@@ -1436,6 +1490,286 @@ export const Step_StateSummary: MessageFns<Step_StateSummary> = {
     message.timers = object.timers ?? 0;
     message.ttlSince = object.ttlSince ?? 0;
     message.clearing = object.clearing ?? false;
+    return message;
+  },
+};
+
+function createBaseReplay(): Replay {
+  return { outputs: {} };
+}
+
+export const Replay: MessageFns<Replay> = {
+  encode(message: Replay, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    globalThis.Object.entries(message.outputs).forEach(([key, value]: [string, Replay_Output]) => {
+      Replay_OutputsEntry.encode({ key: key as any, value }, writer.uint32(10).fork()).join();
+    });
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Replay {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReplay();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            const entry1 = Replay_OutputsEntry.decode(reader, reader.uint32());
+            if (entry1.value !== undefined) {
+              message.outputs[entry1.key] = entry1.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Replay>): Replay {
+    return Replay.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Replay>): Replay {
+    const message = createBaseReplay();
+    message.outputs = (globalThis.Object.entries(object.outputs ?? {}) as [string, Replay_Output][]).reduce(
+      (acc: { [key: string]: Replay_Output }, [key, value]: [string, Replay_Output]) => {
+        if (value !== undefined) {
+          acc[key] = Replay_Output.fromPartial(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseReplay_OutputsEntry(): Replay_OutputsEntry {
+  return { key: "", value: undefined };
+}
+
+export const Replay_OutputsEntry: MessageFns<Replay_OutputsEntry> = {
+  encode(message: Replay_OutputsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== undefined) {
+      Replay_Output.encode(message.value, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Replay_OutputsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReplay_OutputsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = Replay_Output.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Replay_OutputsEntry>): Replay_OutputsEntry {
+    return Replay_OutputsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Replay_OutputsEntry>): Replay_OutputsEntry {
+    const message = createBaseReplay_OutputsEntry();
+    message.key = object.key ?? "";
+    message.value = (object.value !== undefined && object.value !== null)
+      ? Replay_Output.fromPartial(object.value)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseReplay_Output(): Replay_Output {
+  return { offsets: {}, watermark: 0 };
+}
+
+export const Replay_Output: MessageFns<Replay_Output> = {
+  encode(message: Replay_Output, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    globalThis.Object.entries(message.offsets).forEach(([key, value]: [string, number]) => {
+      Replay_Output_OffsetsEntry.encode({ key: key as any, value }, writer.uint32(10).fork()).join();
+    });
+    if (message.watermark !== 0) {
+      writer.uint32(17).double(message.watermark);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Replay_Output {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReplay_Output();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            const entry1 = Replay_Output_OffsetsEntry.decode(reader, reader.uint32());
+            if (entry1.value !== undefined) {
+              message.offsets[entry1.key] = entry1.value;
+            }
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.watermark = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Replay_Output>): Replay_Output {
+    return Replay_Output.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Replay_Output>): Replay_Output {
+    const message = createBaseReplay_Output();
+    message.offsets = (globalThis.Object.entries(object.offsets ?? {}) as [string, number][]).reduce(
+      (acc: { [key: string]: number }, [key, value]: [string, number]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.Number(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.watermark = object.watermark ?? 0;
+    return message;
+  },
+};
+
+function createBaseReplay_Output_OffsetsEntry(): Replay_Output_OffsetsEntry {
+  return { key: "", value: 0 };
+}
+
+export const Replay_Output_OffsetsEntry: MessageFns<Replay_Output_OffsetsEntry> = {
+  encode(message: Replay_Output_OffsetsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint64(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Replay_Output_OffsetsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReplay_Output_OffsetsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Replay_Output_OffsetsEntry>): Replay_Output_OffsetsEntry {
+    return Replay_Output_OffsetsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Replay_Output_OffsetsEntry>): Replay_Output_OffsetsEntry {
+    const message = createBaseReplay_Output_OffsetsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
     return message;
   },
 };
