@@ -115,6 +115,8 @@ export interface NodeEntry {
   readonly pid: number;
   readonly host: string;
   readonly labels: Readonly<Record<string, string>>;
+  /** Deadheat's version. Absent up to 0.2.0. */
+  readonly release?: string;
   /** Of a queue-service or state-service. */
   readonly backend?: string;
   /** Of a gateway. */

@@ -24,7 +24,7 @@ type Section = keyof CatalogEntries;
 
 /** The changes of one swap of the catalog. */
 export class CatalogEdit {
-  readonly changes: Changes = new Map();
+  readonly changes = new Map<string, string | null>();
 
   /** The version that the swap will make. */
   constructor(readonly version: number) {}

@@ -6,12 +6,15 @@ import { Entries } from './entries.js';
 import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
 import { asText, encodeSwap, type RegisterUpdate, readRegister } from './register.js';
 
-export type Changes = Map<string, string | null>;
+type Change = [key: string, text: string | null];
+/** Each key at most once. Null deletes. */
+export type Changes = ReadonlyMap<Change[0], Change[1]> | readonly Change[];
 
 /** One swap often follows another. The read that watches for its outcome waits this long to share its message. */
 const NEXT_SWAP_MS = 5;
 
-interface Update extends RegisterUpdate<string> {
+interface Update extends Omit<RegisterUpdate<string>, 'changes'> {
+  readonly changes: Changes;
   /** Replaces all entries. */
   readonly whole?: Entries;
 }

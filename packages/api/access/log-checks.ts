@@ -34,6 +34,7 @@ export function producersPush(grant: Grant, { token, batch }: Pick<LogPush, 'tok
 
 export function producersAppend(grant: Grant, append: LogAppend): void {
   if (append.after === undefined) throw posingAsShard(grant, 'no `after`');
+  if (append.inspection || append.origin) throw posingAsShard(grant, 'an `inspection` or `origin`');
   producersPush(grant, append);
 }
 
