@@ -49,9 +49,13 @@ export class StageQueue {
     return this.producer.append(this.format, this.pack(...values.map((value) => ({ value }))));
   }
 
+  send(record: NewRecord) {
+    return this.producer.append(this.format, this.pack(record));
+  }
+
   /** A commit for each. */
   async set(...entries: [key: string, value: unknown][]): Promise<void> {
-    for (const [key, value] of entries) await this.producer.append(this.format, this.pack({ key, value }));
+    for (const [key, value] of entries) await this.send({ key, value });
   }
 
   clean() {

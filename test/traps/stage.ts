@@ -19,9 +19,9 @@ const BACKENDS: Backend[] = [
 ];
 
 /** A test on the simulator's world, with no faults but those that it scripts. The simulator's checkers watch it too. */
-export function story(name: string, tell: (stage: Stage) => Promise<void>): void {
+export function story(name: string, tell: (stage: Stage) => Promise<void>, seed = 1): void {
   test(name, () => {
-    const stage = new Stage(new Simulation(1), BACKENDS, { cleans: false });
+    const stage = new Stage(new Simulation(seed), BACKENDS, { cleans: false });
     return stage.sim.scheduler.run(() => stage.open().then(() => tell(stage)));
   });
 }
@@ -107,6 +107,7 @@ export class Stage extends Site {
 
   /** For a story that damages a store, which the checkers would rightly object to. */
   dismissCheckers(): void {
+    this.sim.damaged = true;
     this.network.audit = undefined;
     for (const store of this.stores) store.onCommit = undefined;
   }

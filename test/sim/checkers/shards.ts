@@ -8,6 +8,7 @@ const ALARMS = new Set(['INTERNAL', 'CORRUPT', 'STORE_ROLLED_BACK']);
 
 /** A shard may be blocked by an outage or by its handler, but must not halt over damage that never happened. */
 export function watchForFalseAlarms(sim: Simulation, process: Process, host: Host): void {
+  if (sim.damaged) return;
   for (const { deployment, blocked } of host.reports()) {
     sim.check(!blocked || !ALARMS.has(blocked.code), () => `${deployment} is blocked: ${JSON.stringify(blocked)}`);
   }

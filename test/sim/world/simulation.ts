@@ -31,6 +31,8 @@ export class Simulation {
   skewMsMax = 0;
   /** Time that has passed on the calendar, with no timer noticing. */
   skippedMs = 0;
+  /** A store has been damaged on purpose, so shards may halt. */
+  damaged = false;
   private readonly roles = new Set<Role>();
   private readonly repairs = new Set<() => void>();
   private readonly stragglers = new Set<() => void>();

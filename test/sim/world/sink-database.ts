@@ -16,7 +16,7 @@ export class FakeSinkDatabase {
   readonly rows: string[] = [];
   onRow: ((row: string) => void) | undefined;
   refuses: ((row: string) => boolean) | undefined;
-  private readonly positions = new Map<string, SinkPosition>();
+  private positions = new Map<string, SinkPosition>();
 
   constructor(private readonly sim: Simulation) {}
 
@@ -33,9 +33,18 @@ export class FakeSinkDatabase {
     return this.positions.get(`${sink} ${partition}`) ?? NO_POSITION;
   }
 
+  /** Gives what puts it back as it is now. */
+  backUp(): () => void {
+    const [rows, positions] = [[...this.rows], new Map(this.positions)];
+    return () => {
+      this.rows.splice(0, Infinity, ...rows);
+      this.positions = new Map(positions);
+    };
+  }
+
   private commit(slot: SinkSlot, expected: SinkPosition, next: SinkPosition, list: readonly Statement[]): SinkOutcome {
     const position = this.position(slot);
-    if (position.version !== expected.version) return { outcome: 'lost', position };
+    if (JSON.stringify(position) !== JSON.stringify(expected)) return { outcome: 'lost', position };
     const rows = list.map((statement) => textOf(statement).split("'")[1]!);
     const refused = rows.findIndex((row) => this.refuses?.(row));
     if (refused >= 0) {
