@@ -70,19 +70,20 @@ export async function commitReceipt(logs: Logs, queue: QueueEntry, group: string
 }
 
 function textOf({ id }: QueueEntry, group: string, { partition, epoch, cursor }: Receipt): string {
-  return [id, group, partition, epoch, cursor.offset, cursor.compactedSeen].join('~');
+  return [id, group, partition, epoch, cursor.offset, cursor.compactedSeen, cursor.link].join('~');
 }
 
 function receiptIn({ id, name }: QueueEntry, group: string, text: string): Receipt {
   const owner = `${id}~${group}~`;
   const numbers =
-    text.startsWith(owner) && /^(\d{1,4})~([1-9]\d{0,14})~(\d{1,15})~(\d{0,15})$/.exec(text.slice(owner.length));
+    text.startsWith(owner) &&
+    /^(\d{1,4})~([1-9]\d{0,14})~(\d{1,15})~(\d{0,15})(?:~(\d{0,10}))?$/.exec(text.slice(owner.length));
   if (!numbers) {
     const remedy = "Pass the id of one of the group's events, unchanged.";
     throw new DeadheatError('INVALID_ARGUMENT', `This is no receipt of group ${group} in queue ${name}. ${remedy}`);
   }
-  const [partition, epoch, offset, compactedSeen] = numbers
+  const [partition, epoch, offset, compactedSeen, link] = numbers
     .slice(1)
     .map((digits) => (digits ? Number(digits) : undefined));
-  return { partition: partition!, epoch: epoch!, cursor: { offset: offset!, compactedSeen } };
+  return { partition: partition!, epoch: epoch!, cursor: { offset: offset!, compactedSeen, link: link && link >>> 0 } };
 }

@@ -11,7 +11,7 @@ import { Membership } from './group-membership.js';
 import { groupHoldName, Roster } from './group-roster.js';
 import { holdIn, takeHold } from './holds.js';
 import type { Logs } from './logs.js';
-import { recordsOf } from './partition-reader.js';
+import { cursorAfter, recordsOf } from './partition-reader.js';
 import type { QueueFormat } from './queue-format.js';
 
 /** Short, so that a member gives a partition up soon after it is asked to. */
@@ -142,7 +142,7 @@ class GroupMember {
         if (this.unbalanced) await this.rebalance();
         if (this.reading.wanted.ended || !this.claims.includes(claim)) return;
         const run = records.slice(first, first + runLength);
-        const cursor = { offset: run.at(-1)!.offset + 1, compactedSeen: page.next.compactedSeen };
+        const cursor = cursorAfter(page, run.at(-1)!);
         this.reading.onRun?.({ partition: claim.partition, epoch: claim.hold.epoch, cursor });
         yield run;
         claim.passed(cursor);

@@ -52,6 +52,17 @@ export function cursorIn({ frame, batch }: PlacedBatch, index: number, compacted
   return { offset, link, compactedSeen, appendedBy: frame.appendedAt };
 }
 
+/** The cursor of a reader that has had a page's records up to this one. */
+export function cursorAfter({ batches, next }: OpenedPage, { offset }: QueueRecord): Cursor {
+  let [low, high] = [0, batches.length - 1];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (batches[middle]!.frame.end <= offset) low = middle + 1;
+    else high = middle;
+  }
+  return { offset: offset + 1, link: batches[low]!.frame.link, compactedSeen: next.compactedSeen };
+}
+
 /** A page's records below an offset, in runs. Those before a bad value come out before its error does. */
 export function* recordsOf(
   format: QueueFormat,

@@ -16,7 +16,7 @@ import { takeMoveStep } from './move/steps.js';
 import { OpenLogs } from './open-logs.js';
 import { placePin } from './pins.js';
 import { push } from './push.js';
-import { read } from './read.js';
+import { checkHistory, read } from './read.js';
 import { failureOf } from './redirect.js';
 
 const LOG_ID = /^[\w./-]{1,150}$/;
@@ -61,6 +61,8 @@ export class LogServer {
       case 'configure':
         return changeHead(log, (draft) => configure(draft, op.value));
       case 'hold':
+        // A reader of lost records must not take its hold past those that have refilled the log.
+        if (op.value.change?.$case === 'move') await checkHistory(log, op.value.change.value);
         return changeHead(log, (draft) => changeHold(draft, op.value));
       case 'describe':
         return infoOf(liveHead((await log.load()).head), this.world.now());

@@ -28,6 +28,19 @@ export async function read(log: Log, request: LogRead, lifetime: Lifetime): Prom
   }
 }
 
+/** Throws if the log no longer has the history that a reader saw. */
+export async function checkHistory(log: Log, cursor: Cursor): Promise<void> {
+  const { offset, link } = cursor;
+  const cached = log.cached(offset);
+  if (link === undefined || (cached && linksUp(cursor, cached))) return;
+  const excerpt = await log.load({ after: offset, bytesMax: 1 });
+  if (offset > liveHead(excerpt.head).end || !linksUp(cursor, excerpt)) throw lostBefore(offset);
+}
+
+function lostBefore(offset: number): DeadheatError {
+  return rolledBack(`it lacks what was read before offset ${offset}`);
+}
+
 function pageOf(excerpt: Excerpt, request: LogRead, bytesMax: number): Page {
   const head = liveHead(excerpt.head);
   const cursor = request.cursor ?? { offset: head.start };
@@ -50,8 +63,7 @@ function pageOf(excerpt: Excerpt, request: LogRead, bytesMax: number): Page {
 function checkCursor(cursor: Cursor, head: Head, excerpt: Excerpt): void {
   const { offset } = cursor;
   if (offset > head.end && cursor.link === undefined) throw pastTheEnd(offset, head.end);
-  if (offset > head.end || !linksUp(cursor, excerpt))
-    throw rolledBack(`it lacks what was read before offset ${offset}`);
+  if (offset > head.end || !linksUp(cursor, excerpt)) throw lostBefore(offset);
   if (offset < head.start) {
     const cause = `Retention has removed offsets ${offset} to ${head.start - 1}.`;
     throw new DeadheatError('RECORDS_EXPIRED', `${cause} Read from ${head.start}.`);

@@ -132,5 +132,8 @@ export function fromFailure({ code, message }: Failure): DeadheatError {
 
 export function rolledBack(evidence: string): DeadheatError {
   const cause = 'The store has lost commits that it acknowledged, as after a restore or an asynchronous failover';
-  return new DeadheatError('STORE_ROLLED_BACK', `${cause}: ${evidence}. Restore its latest state.`);
+  return new DeadheatError(
+    'STORE_ROLLED_BACK',
+    `${cause}: ${evidence}. Restore its latest state, or accept the loss (docs/backup.md).`,
+  );
 }

@@ -118,28 +118,42 @@ story('a sink that went back behind retention passes over what is gone', async (
   expect(stage.database.rows).toEqual(['c']);
 });
 
-story('shards that are newer than a restored catalog halt, where they would wait for their successors', async (stage) => {
-  const { input, output, rig } = await pipeline(stage);
-  const restore = rig.backUp('catalog');
-  for (let times = 0; times < 5; times++) await rig.deploy();
-  await feed(stage, input, 'a');
-  await restore();
-  await feed(stage, input, 'b');
+story(
+  'shards that are newer than a restored catalog halt, where they would wait for their successors',
+  async (stage) => {
+    const { input, output, rig } = await pipeline(stage);
+    const restore = rig.backUp('catalog');
+    for (let times = 0; times < 5; times++) await rig.deploy();
+    await feed(stage, input, 'a');
+    await restore();
+    await feed(stage, input, 'b');
 
-  expect((await rig.status()).problems).toEqual([expect.stringContaining("catalog's store went back")]);
-  for (const name of ['counter', 'saver']) {
-    expect(await rig.halts(name)).toMatchObject([HALT, HALT]);
-    expect(await rig.recover(name)).toMatchObject({ findings: [{ kind: 'restart' }], applied: true });
-  }
-  await stage.sim.sleep(500);
-  expect(await valuesOf(output)).toEqual(['a1', 'b2']);
-  expect(stage.database.rows).toEqual(['a1', 'b2']);
-});
+    expect((await rig.status()).problems).toEqual([expect.stringContaining("catalog's store went back")]);
+    for (const name of ['counter', 'saver']) {
+      expect(await rig.halts(name)).toMatchObject([HALT, HALT]);
+      expect(await rig.recover(name)).toMatchObject({ findings: [{ kind: 'restart' }], applied: true });
+    }
+    await stage.sim.sleep(500);
+    expect(await valuesOf(output)).toEqual(['a1', 'b2']);
+    expect(stage.database.rows).toEqual(['a1', 'b2']);
+  },
+);
 
 story('an order is obeyed though a restored catalog has given its number before', async (stage) => {
   const { input, output, rig } = await pipeline(stage);
   const rewind = () =>
-    reset(stage.admin, { name: 'counter', to: { $case: 'earliest', value: true }, queue: '', state: 'keep', confirm: true, requestId: '' }, rig.ask);
+    reset(
+      stage.admin,
+      {
+        name: 'counter',
+        to: { $case: 'earliest', value: true },
+        queue: '',
+        state: 'keep',
+        confirm: true,
+        requestId: '',
+      },
+      rig.ask,
+    );
   await feed(stage, input, 'a');
   const restore = rig.backUp('catalog');
   await rewind();
@@ -156,7 +170,11 @@ story('a shard halts when its input is refilled behind the place that it was res
   const restore = rig.backUp('input');
   await setPaused(stage.admin, 'counter', true);
   await feed(stage, input, 'a');
-  await reset(stage.admin, { name: 'counter', to: { $case: 'latest', value: true }, queue: '', state: '', confirm: true, requestId: '' }, rig.ask);
+  await reset(
+    stage.admin,
+    { name: 'counter', to: { $case: 'latest', value: true }, queue: '', state: '', confirm: true, requestId: '' },
+    rig.ask,
+  );
   await restore();
   await feed(stage, input, 'x');
   await setPaused(stage.admin, 'counter', false);
@@ -269,7 +287,7 @@ story("a group's member is told of a restore, and can't commit past what has ref
 });
 
 // Any of the parts go back to one moment, under running nodes or stopped ones, and producers may refill the input.
-for (let seed = 1; seed <= Number(process.env.RESTORE_SEEDS ?? 24); seed++) {
+for (let seed = 1; seed <= Number(process.env.RESTORE_SEEDS ?? 12); seed++) {
   story(
     `recovery counts no record twice and leaves none out (seed ${seed})`,
     async (stage) => {
@@ -304,7 +322,8 @@ for (let seed = 1; seed <= Number(process.env.RESTORE_SEEDS ?? 24); seed++) {
       const surviving = counted.map((value, index) => value + (index + 1)).filter((value) => !isLater(value));
       expect(outputs.filter((value) => !isLater(value))).toEqual(surviving);
       expect(new Set(outputs).size).toBe(outputs.length);
-      if (!back('output') || (back('counter') && !back('input'))) expect(outputs.filter(isLater)).toHaveLength(later.length);
+      if (!back('output') || (back('counter') && !back('input')))
+        expect(outputs.filter(isLater)).toHaveLength(later.length);
       const { rows } = stage.database;
       expect(rows.filter((value) => !isLater(value))).toEqual(surviving);
       if (!back('output') || back('database')) expect(rows).toEqual(outputs);

@@ -73,7 +73,7 @@ export class RestoreStage {
 
   /** What blocks its replicas, once every check has had its turn. */
   async halts(name: string) {
-    await this.stage.sim.sleep(75_000);
+    await this.stage.sim.sleep(22_000);
     const { shards } = (await this.status()).deployments.find((one) => one.name === name)!;
     return shards.flatMap(({ replicas }) => replicas.flatMap(({ blocked }) => blocked ?? []));
   }

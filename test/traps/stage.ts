@@ -26,9 +26,11 @@ export function story(name: string, tell: (stage: Stage) => Promise<void>, seed 
   });
 }
 
+/** Leaves out the empty appends with which a shard checks its outputs. */
 export function isRequest(operation: Operation, log?: LogRef) {
+  const isCheck = ({ op }: Message['request']) => op?.$case === 'append' && op.value.checksum === 0;
   return ({ request, reply }: Message) =>
-    !reply && request.op?.$case === operation && (!log || request.log?.id === log.id);
+    !reply && request.op?.$case === operation && !isCheck(request) && (!log || request.log?.id === log.id);
 }
 
 export class Stage extends Site {

@@ -51,6 +51,10 @@ export const keeping: Workload = async (site) => {
   };
 
   const deployments = await enlist(site, load(1, site.services[0]!.role.process), pickRegisterPolicy(site, 0.4));
+  // Old code halts if it meets a generation that the catalog doesn't know.
+  await site.admin.catalog.update((edit) => {
+    for (const one of deployments) edit.set('deployment', one.name, { ...one, generation: 2 });
+  });
   const thinOut = startRacers(
     site,
     deployments,
