@@ -52,7 +52,9 @@ export class TlsCredentials extends ChannelCredentials {
       await once(secure, 'secureConnect', { signal: AbortSignal.timeout(HANDSHAKE_MS_MAX) });
       return secure;
     } catch (error) {
-      throw new Error(explainTlsFailure(error, this.caSetting) ?? `the TLS handshake failed: ${messageOf(error)}`);
+      const hungUp = (error as NodeJS.ErrnoException).code === 'ECONNRESET';
+      const cause = hungUp ? 'it hung up, so it is stopping or does not speak TLS' : messageOf(error);
+      throw new Error(explainTlsFailure(error, this.caSetting) ?? `the TLS handshake failed: ${cause}`);
     } finally {
       // grpc-js listens only later, and for a while.
       secure.on('error', () => {});

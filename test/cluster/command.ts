@@ -24,6 +24,7 @@ export function launch(args: string[], { env = {}, cwd = tempFolder() } = {}) {
   return {
     stdin: child.stdin.on('error', () => {}),
     closed,
+    output: () => output,
     stop,
     says: (text: string | RegExp) => expect.poll(() => output, { timeout: 60_000 }).toMatch(text),
   };

@@ -8,6 +8,8 @@ import { ServerProcess, type StoreServer } from './server-process.js';
 export interface EtcdOptions {
   members?: number;
   quotaBytes?: number;
+  /** More of etcd's own flags, for the member at this endpoint. */
+  flags?: (endpoint: string) => object;
 }
 
 export interface EtcdMember {
@@ -25,7 +27,11 @@ export interface EtcdServer extends StoreServer {
   killLeader(): Promise<EtcdMember>;
 }
 
-export async function startEtcd({ members: count = 1, quotaBytes = 0 }: EtcdOptions = {}): Promise<EtcdServer> {
+export async function startEtcd({
+  members: count = 1,
+  quotaBytes = 0,
+  flags: moreFlags,
+}: EtcdOptions = {}): Promise<EtcdServer> {
   const program = await findProgram('etcd');
   if (!program) throw new Error('etcd is not installed.');
   const folder = tempFolder();
@@ -48,6 +54,7 @@ export async function startEtcd({ members: count = 1, quotaBytes = 0 }: EtcdOpti
       'quota-backend-bytes': quotaBytes,
       // A lone member has nobody to hear from, and would only wait out its election timeout.
       ...(count === 1 && { 'heartbeat-interval': 10, 'election-timeout': 100 }),
+      ...moreFlags?.(endpoint),
     };
     const server = new ServerProcess({
       program,

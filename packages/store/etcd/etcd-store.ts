@@ -14,9 +14,9 @@ import { decodeStamp, encodeStamp, isAtVersion } from './version-stamp.js';
 
 const REMEDIES: readonly [RegExp, string][] = [
   [/authentication failed|user name is empty/, 'Check the user and the password in the URL.'],
-  [/permission denied/, "Grant the user's role readwrite on the URL's prefix."],
+  [/permission denied/, "Grant the user's role readwrite on the URL's prefix, by default /deadheat/."],
   [/alert|certificate required/, "Give a certificate from a CA that etcd trusts, in the URL's cert and key."],
-  [/TLS/, "Check etcd's certificate, and the URL."],
+  [/TLS/, "Check etcd's TLS settings, and the URL."],
   [HUNG_UP, 'If etcd speaks TLS, use etcds://, with cert and key if it asks for them.'],
 ];
 

@@ -5,7 +5,9 @@ import { CONNECT_TIMEOUT_MS } from '../driver.js';
 import type { EtcdUser } from '../url.js';
 
 /** etcd says these before it has done anything, so the call may be made again. */
-const STALE_TOKEN = /invalid auth token|revision (of|in) .* is old|user name is empty/;
+const STALE_TOKEN = /stale auth token|revision (of|in) .* is old/;
+/** The second comes of taking the name in a client certificate for the user. */
+const NO_TOKEN = /user name is empty|permission denied/;
 
 /**
  * Keeps a token for one member. etcd3's own login opens a connection each time and never closes it, and doesn't log in
@@ -19,9 +21,13 @@ export class Login {
 
   readonly interceptor: Interceptor = (options, next) =>
     new InterceptingCall(next(options), {
-      start: (metadata, listener, start) => {
+      start: (metadata, _listener, start) => {
         if (this.token && !options.method_definition.path.endsWith('/Authenticate')) metadata.set('token', this.token);
-        start(metadata, listener);
+        start(metadata, {
+          // On etcd's own words, etcd3 would repeat the call with the same token until its deadline.
+          onReceiveStatus: (status, pass) =>
+            pass({ ...status, details: status.details.replace('invalid auth token', 'stale auth token') }),
+        });
       },
     });
 
@@ -31,7 +37,7 @@ export class Login {
     try {
       return await call();
     } catch (error) {
-      if (!STALE_TOKEN.test(messageOf(error))) throw error;
+      if (!(used ? STALE_TOKEN : NO_TOKEN).test(messageOf(error))) throw error;
       if (this.token === used) await this.logIn(member);
       return call();
     }
