@@ -20,20 +20,24 @@ import {
 import { Lifetime, sleep } from '../../packages/protocol/lifetime.js';
 import { joinAddress } from '../../packages/runtime/address.js';
 import { epochMs } from '../../packages/runtime/epoch.js';
+import { UnaryCaller } from '../../packages/runtime/grpc-client.js';
 import { unary } from '../../packages/runtime/grpc-methods.js';
 import { GrpcServer } from '../../packages/runtime/grpc-server.js';
 import { tuneGarbageCollector } from '../../packages/runtime/heap.js';
 import { createLogger, type Logger } from '../../packages/runtime/logger.js';
 import { samplesOf } from '../../packages/runtime/metrics.js';
+import { VERSION } from '../../packages/runtime/package-files.js';
 import { ServerTls } from '../../packages/runtime/tls-server.js';
 import type { TlsSettings } from '../../packages/runtime/tls-settings.js';
 import { realWorld } from '../../packages/runtime/world.js';
+import { waitForOlderStores } from './release-order.js';
 import { openMetricsPort } from './telemetry/metrics-port.js';
 import { processSamples, reportSamples, threadSamples } from './telemetry/node-samples.js';
 
 /** How long a service goes on retrying for a plain caller. */
 export const SERVICE_PATIENCE_MS = 10_000;
 const GOODBYE_MS_MAX = 500;
+const PING_TIMEOUT_MS = 2_000;
 
 export interface NodeConfig {
   readonly service: Service;
@@ -143,7 +147,18 @@ export class Node {
 
   async join(own: Partial<NodeEntry> = {}): Promise<NodeEntry> {
     const { id, service, labels } = this.config;
-    const entry = { id, service, pid: process.pid, address: this.address, host: hostname(), labels, ...own };
+    const entry = {
+      id,
+      service,
+      pid: process.pid,
+      address: this.address,
+      host: hostname(),
+      labels,
+      release: VERSION,
+      ...own,
+    };
+    await this.whenRootAnswers(() => this.cluster.catalog.catchUp());
+    await this.waitForItsTurn(entry);
     await this.whenRootAnswers(() => join(this.connected!, entry));
     this.entry = entry;
     void stayJoined(this.connected!, entry, this.membership);
@@ -192,6 +207,17 @@ export class Node {
     for (const stop of this.stops) await stop();
     this.connected?.close();
     this.tls?.close();
+  }
+
+  private async waitForItsTurn(entry: NodeEntry): Promise<void> {
+    const caller = new UnaryCaller(this.config.token, this.config.tls);
+    const answers = ({ address }: NodeEntry): Promise<boolean> =>
+      caller.call(address, NodeServiceService.ping, {}, PING_TIMEOUT_MS).then(
+        () => true,
+        () => false,
+      );
+    await waitForOlderStores(this.cluster, entry, answers, (message) => this.logger.warn(message));
+    caller.close();
   }
 
   private async report(): Promise<ReportResponse> {
