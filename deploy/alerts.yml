@@ -92,3 +92,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A reader that is not moving keeps {{ $labels.queue }} from being cleaned."
+      # For certificates that last only days, take a shorter time than this week.
+      - alert: DeadheatCertificateExpiring
+        expr: min by (job, node) (deadheat_tls_certificate_expiry_seconds) - time() < 7 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The TLS certificate of {{ $labels.node }} expires within a week."

@@ -105,6 +105,55 @@ describe.runIf(helmProgram)('the rendered chart', () => {
     expect(ofKind(objects, 'Secret')).toEqual([]);
   });
 
+  test('asks cert-manager for every name that is dialled, and has probes, Prometheus and the Ingress use TLS', async () => {
+    const objects = await render({
+      ...PRODUCTION,
+      tls: {
+        issuer: { name: 'ours' },
+        ca: { name: 'trust', key: 'all.pem' },
+        extraNames: ['edge.example'],
+        mutual: true,
+      },
+      serviceMonitor: { enabled: true },
+      ingress: { enabled: true, host: 'streams.example', tlsSecret: 'public' },
+    });
+    const [{ spec: certificate }] = ofKind(objects, 'Certificate');
+    const dialled = ofKind(objects, 'Service').filter(({ spec }) => spec.clusterIP !== 'None');
+    expect(certificate.dnsNames).toEqual(
+      expect.arrayContaining(['edge.example', ...dialled.map(({ metadata }) => `${metadata.name}.apps.svc`)]),
+    );
+    for (const { spec } of ofKind(objects, 'StatefulSet')) {
+      const { containers, volumes } = spec.template.spec;
+      const overTls = { httpGet: { scheme: 'HTTPS' } };
+      expect(containers).toMatchObject([{ startupProbe: overTls, readinessProbe: overTls, livenessProbe: overTls }]);
+      expect(containers[0].env).toContainEqual({ name: 'DEADHEAT_TLS_CA', value: '/tls/trust/ca.crt' });
+      expect(volumes).toMatchObject([
+        {},
+        { secret: { secretName: certificate.secretName } },
+        { configMap: { name: 'trust' } },
+      ]);
+    }
+    expect(ofKind(objects, 'ServiceMonitor')[0].spec.endpoints).toMatchObject([
+      {
+        scheme: 'https',
+        tlsConfig: { ca: { configMap: { key: 'all.pem' } }, keySecret: { name: certificate.secretName } },
+      },
+    ]);
+    expect(Object.values(ofKind(objects, 'Ingress')[0].metadata.annotations)).toEqual(['HTTPS']);
+  });
+
+  test("gives the services an extra token if the Secret has one, and lets NODE_OPTIONS of the user's win", async () => {
+    const objects = await render({ gateway: { env: [{ name: 'NODE_OPTIONS', value: '--mine' }] } });
+    for (const { metadata, spec } of ofKind(objects, 'StatefulSet')) {
+      const named = (wanted: string) => spec.template.spec.containers[0].env.filter(({ name }) => name === wanted);
+      const options = metadata.name.endsWith('gateway') ? '--mine' : expect.stringContaining('semi-space');
+      expect(named('NODE_OPTIONS')).toMatchObject([{ value: options }]);
+      expect(named('DEADHEAT_EXTRA_TOKEN')).toMatchObject([
+        { valueFrom: { secretKeyRef: { key: 'extra-token', optional: true } } },
+      ]);
+    }
+  });
+
   const own = {
     podSelector: { matchLabels: { 'app.kubernetes.io/name': 'deadheat', 'app.kubernetes.io/instance': 'streams' } },
   };
@@ -127,6 +176,8 @@ describe.runIf(helmProgram)('the rendered chart', () => {
   test.each([
     [{ handlerRuner: {} }, 'handlerRuner'],
     [{ gateway: { replicas: 0 } }, 'replicas'],
+    [{ tls: { mutual: true } }, 'tls.secret or tls.issuer'],
+    [{ backends: { default: { url: 'etcds://app:hunter2@a:1' } } }, 'holds a password'],
     [{ backends: { default: null } }, 'default'],
     [{ backends: { default: { replicas: 2 } } }, 'one process owns'],
     [{ backends: { default: { url: 'embedded:/tmp' } } }, 'must begin with'],

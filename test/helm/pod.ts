@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, chownSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { get as getPlainly } from 'node:http';
+import { get as getSecurely } from 'node:https';
 import { dirname, join } from 'node:path';
 import { isRoot } from '../support/programs.js';
 import { tempFolder } from '../support/scratch.js';
@@ -37,8 +39,11 @@ export async function startContainer(manifest, container, placement: Placement) 
   const env: Record<string, string> = {};
   const expand = (text: string) =>
     text.replace(/\$\$|\$\(([^)]+)\)/g, (whole, name) => (name ? (env[name] ?? whole) : '$'));
-  for (const { name, value, valueFrom } of container.env)
-    env[name] = valueFrom ? await lookUp(valueFrom, manifest, placement.namespace) : expand(local(value));
+  for (const { name, value, valueFrom } of container.env) {
+    const found = valueFrom ? await lookUp(valueFrom, manifest, placement.namespace) : value;
+    if (found !== undefined) env[name] = valueFrom ? local(found) : expand(local(found));
+  }
+  env.NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} ${dnsEnv.NODE_OPTIONS}`;
   const [program, ...args] = [
     ...(container.command ?? image.entrypoint),
     ...container.args.map((arg) => expand(local(arg))),
@@ -59,11 +64,13 @@ export async function startContainer(manifest, container, placement: Placement) 
     ready: false,
     stopping: false,
     exited: once(child, 'close').then(([code]) => code as number | null),
-    async passes({ httpGet: { path, port } }) {
+    async passes({ httpGet: { path, port, scheme } }) {
       const { containerPort } = container.ports.find(({ name }) => name === port);
-      const response = await fetch(`http://${ip}:${containerPort}${path}`).catch(() => undefined);
-      await response?.arrayBuffer().catch(() => {});
-      return response?.ok ?? false;
+      // A kubelet checks no certificate, and shows none.
+      const options = { host: ip, port: containerPort, path, agent: false, rejectUnauthorized: false };
+      const request = (scheme === 'HTTPS' ? getSecurely : getPlainly)(options).on('error', () => {});
+      const [response] = await once(request, 'response').catch(() => []);
+      return response?.resume().statusCode === 200;
     },
     stop(signal: NodeJS.Signals = 'SIGTERM') {
       pod.stopping = true;
@@ -82,7 +89,10 @@ export async function startContainer(manifest, container, placement: Placement) 
 export type Pod = Awaited<ReturnType<typeof startContainer>>;
 
 async function lookUp({ secretKeyRef, fieldRef }, { metadata, spec }, namespace: Namespace) {
-  if (secretKeyRef) return atob((await namespace.get('secrets', secretKeyRef.name)).data[secretKeyRef.key]);
+  if (secretKeyRef) {
+    const value = (await namespace.get('secrets', secretKeyRef.name)).data[secretKeyRef.key];
+    return value === undefined && secretKeyRef.optional ? undefined : atob(value);
+  }
   const [, label] = /^metadata\.labels\['(.+)'\]$/.exec(fieldRef.fieldPath) ?? [];
   if (label) return metadata.labels[label] ?? '';
   return { 'metadata.name': metadata.name, 'spec.nodeName': spec.nodeName }[fieldRef.fieldPath];

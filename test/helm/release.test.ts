@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
@@ -5,9 +6,11 @@ import { type Average, JOB } from '../../packages/cli/demo/job.js';
 import { verify } from '../../packages/cli/demo/verify.js';
 import { SERVICES } from '../../packages/client/catalog-entries.js';
 import { type Client, connect } from '../../packages/client/public.js';
+import { newAuthority } from '../support/certificates.js';
 import { announceSkip, findProgram } from '../support/programs.js';
 import { sql } from '../support/servers.js';
 import { freshStoreUrl, hasServer } from '../support/stores.js';
+import { startSecureEtcd, startSecurePostgres } from '../tls/servers.js';
 import { type ApiServer, startApiServer } from './api-server.js';
 import { CHART, helm, helmProgram } from './helm.js';
 import { buildImage, type Image } from './image.js';
@@ -46,9 +49,10 @@ async function newRelease(namespaceName: string) {
     test: () => command('test', []),
     uninstall: () => command('uninstall', []).then(() => nodes.settled()),
     /** As an application in the cluster would. */
-    async connect() {
+    async connect(tls?: object) {
       vi.stubEnv('TEST_HOSTS_FILE', nodes.dnsEnv.TEST_HOSTS_FILE);
-      return connect({ url: `http://streams-deadheat.${namespaceName}.svc:7420`, token: await token() });
+      const url = `${tls ? 'https' : 'http'}://streams-deadheat.${namespaceName}.svc:7420`;
+      return connect({ url, token: await token(), tls });
     },
   };
 }
@@ -135,7 +139,10 @@ describe.runIf(canRun)('the chart on a kube-apiserver, with its pods as local pr
     });
   });
 
-  describe('on PostgreSQL and etcd', () => {
+  describe('on PostgreSQL and etcd, with mutual TLS', () => {
+    const authority = newAuthority();
+    const files = { ca: authority.ca, ...authority.issue({ names: ['*.production.svc'] }) };
+    let [postgres, etcd] = [];
     let release: Awaited<ReturnType<typeof newRelease>>;
     let client: Client;
     let stopFeeding: () => Promise<number>;
@@ -148,14 +155,29 @@ describe.runIf(canRun)('the chart on a kube-apiserver, with its pods as local pr
     beforeAll(async () => {
       release = await newRelease('production');
       const withPassword = async () => (await freshStoreUrl('postgres')).replace('@', () => `:${PASSWORD}@`);
-      database = await withPassword();
-      const stringData = { streams: await withPassword(), app: database, other: await withPassword() };
+      [postgres, etcd] = await Promise.all([
+        startSecurePostgres(authority, PASSWORD),
+        startSecureEtcd(authority, PASSWORD),
+      ]);
+      await etcd.enableAuth();
+      database = postgres.url;
+      const stringData = {
+        streams: await withPassword(),
+        fast: `etcds://app:${PASSWORD}@${etcd.address}?cacert=/tls/store/ca.crt&cert=/tls/store/tls.crt&key=/tls/store/tls.key`,
+        app: `postgres://app:${PASSWORD}@${postgres.address}/postgres?sslrootcert=/tls/databases/default/ca.crt`,
+        other: await withPassword(),
+      };
+      const [ca, cert, key] = Object.values(files).map((file) => readFileSync(file, 'utf8'));
+      const certificates = { 'ca.crt': ca, 'tls.crt': cert, 'tls.key': key };
+      await release.namespace.create('secrets', { metadata: { name: 'certificates' }, stringData: certificates });
+      const tlsSecret = 'certificates';
       await release.namespace.create('secrets', { metadata: { name: 'urls' }, stringData });
       const from = (key: string) => ({ secret: { name: 'urls', key } });
       const audience = (value: string) => ({ env: [{ name: 'AUDIENCE', value }] });
       first = {
-        backends: { default: from('streams'), Fast_etcd: { url: await freshStoreUrl('etcd'), replicas: 1 } },
-        databases: { default: from('app'), another: from('other') },
+        tls: { secret: tlsSecret, mutual: true },
+        backends: { default: from('streams'), Fast_etcd: { ...from('fast'), tlsSecret, replicas: 1 } },
+        databases: { default: { ...from('app'), tlsSecret }, another: from('other') },
         modules: { demo: { path: '/opt/deadheat/examples/window-average.ts' }, greeter: greeter('greeter', 'hello') },
         env: ['DEMO_RIGHT_STORE', 'DEMO_STATE_STORE'].map((name) => ({ name, value: 'Fast_etcd' })),
         handlerRunner: audience('world'),
@@ -172,12 +194,14 @@ describe.runIf(canRun)('the chart on a kube-apiserver, with its pods as local pr
       await stopFeeding?.().catch(() => {});
       await client?.close();
       await release.nodes.stop();
+      await Promise.all([postgres?.stop(), etcd?.stop()]);
     });
 
     test('an install deploys its modules, and each replica has its own address', async () => {
       expect(await release.install(first)).not.toContain('TRIAL');
       await release.nodes.settled();
-      [client, token] = [await release.connect(), await release.token()];
+      [client, token] = [await release.connect(files), await release.token()];
+      await expect(release.connect({ ca: files.ca })).rejects.toThrow('needs a valid client certificate');
       expect(await client.call('greeter', 'greet')).toBe('hello world');
 
       const { nodes, deployments } = await client.status();
@@ -255,7 +279,8 @@ describe.runIf(canRun)('the chart on a kube-apiserver, with its pods as local pr
       const objects = await Promise.all(kinds.map(release.namespace.list));
       expect(objects.filter(({ length }) => length === 0)).toEqual([]);
       const shown = JSON.stringify([objects, release.nodes.history.map(({ args, log }) => [args, log])]);
-      expect([token, btoa(token), PASSWORD].filter((secret) => shown.includes(secret))).toEqual([]);
+      const keyLine = readFileSync(files.key, 'utf8').split('\n')[1];
+      expect([token, btoa(token), PASSWORD, keyLine].filter((secret) => shown.includes(secret))).toEqual([]);
     });
 
     test('an uninstall stops every pod in good order', async () => {

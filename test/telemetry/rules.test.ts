@@ -34,6 +34,7 @@ const HEALTHY: Cluster = {
   store_errors_total: [5],
   cleaning_failures_total: [5],
   queue_stuck_holds: [0],
+  tls_certificate_expiry_seconds: [30 * 86_400],
   'store_duration_seconds_bucket operation="commit",le="0.25"': [0, 100],
   'store_duration_seconds_bucket operation="commit",le="1"': [0, 100],
   'store_duration_seconds_bucket operation="commit",le="+Inf"': [0, 100],
@@ -61,6 +62,7 @@ const FAULTS: Record<string, Cluster | undefined> = {
   DeadheatStoreSlow: { 'store_duration_seconds_bucket operation="commit",le="0.25"': [0, 50] },
   DeadheatCleaningFailing: { cleaning_failures_total: [0, 1] },
   DeadheatCleaningHeldBack: { queue_stuck_holds: [1] },
+  DeadheatCertificateExpiring: { tls_certificate_expiry_seconds: [86_400] },
 };
 
 /** Seventy minutes of a cluster, as two gateways report it. */

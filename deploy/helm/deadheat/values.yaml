@@ -15,7 +15,21 @@ fullnameOverride: ""
 token:
   # A Secret of your own, as { name, key }. Without one the chart generates a token, and keeps it from then on.
   # Tools that only render the chart, as Argo CD does, can't keep it, and need this.
+  # Its key `extra-token`, if it has one, is accepted too. That is how the token is changed: see docs/kubernetes.md.
   secret: {}
+
+# TLS on every port, with `secret` or `issuer`. Pods take a renewed certificate without a restart. See docs/tls.md.
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt. The certificate is for *.NAMESPACE.svc, or for each Service's name there.
+  secret: ""
+  # cert-manager's issuer, as { name, kind }. The chart asks it for a certificate with all the names.
+  issuer: {}
+  # More names for that certificate, such as a load balancer's.
+  extraNames: []
+  # A ConfigMap with the CAs to trust, as { name, key }, in place of the Secret's ca.crt. A change of CA needs it.
+  ca: {}
+  # The cluster's own token then counts only with a certificate from the CA, so use a CA that signs nothing else.
+  mutual: false
 
 # The `id` from /v1/cluster. With it, the root refuses any other store even when no twin is up to compare with.
 clusterId: ""
@@ -26,6 +40,9 @@ clusterId: ""
 #   fast:
 #     url: etcd://etcd-0:2379,etcd-1:2379,etcd-2:2379 # only a URL without a password
 #     replicas: 3                                     # of each of the two services
+#   private:
+#     tlsSecret: etcd-client                          # its files are in /tls/store, for the URL to name
+#     url: etcds://etcd:2379?cacert=/tls/store/ca.crt&cert=/tls/store/tls.crt&key=/tls/store/tls.key
 # One with neither `secret` nor `url` is an embedded store on a volume, whose services have no twins.
 backends:
   default: {}
@@ -39,6 +56,7 @@ persistence:
 # The databases that sinks write to, by the names that jobs use.
 #   default:
 #     secret: { name: app-db, key: url }
+#     tlsSecret: app-db-ca                            # its files are in /tls/databases/default
 databases: {}
 
 # Deployed after each install, upgrade and rollback, in the order of these names.
@@ -97,6 +115,8 @@ env: []
 envFrom: []
 volumes: []
 volumeMounts: []
+# The services' NODE_OPTIONS, as `deadheat up` has them: short collections, and one thread to compile beside the work.
+nodeOptions: --max-semi-space-size=4 --v8-pool-size=1
 logLevel: info
 tracing:
   # OTLP over HTTP, such as http://collector:4318
@@ -157,6 +177,8 @@ ingress:
 serviceMonitor:
   enabled: false
   interval: 15s
+  # A Secret with a token that only reads, as { name, key }. Without one, Prometheus is given the cluster's own.
+  token: {}
   labels: {}
 
 networkPolicy:

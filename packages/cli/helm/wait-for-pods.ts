@@ -20,7 +20,8 @@ export async function waitForPods({ workloads, waitSeconds }: Revision, needed: 
   for (let said = ''; ; await sleep(ASK_EVERY_MS)) {
     const obstacles = await gateway.status().then(
       ({ nodes, problems }) => [...problems, ...workloads.flatMap((workload) => obstaclesIn(workload, nodes, needed))],
-      (error) => (hasCode(error, 'UNAVAILABLE') ? [causeOf(error)] : Promise.reject(error)),
+      // The last revision's gateways may have other TLS settings.
+      (error) => (hasCode(error, 'UNAVAILABLE', 'TLS_FAILED') ? [causeOf(error)] : Promise.reject(error)),
     );
     if (obstacles.length === 0) return;
     const text = obstacles.join('; ');

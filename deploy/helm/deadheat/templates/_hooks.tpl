@@ -56,12 +56,12 @@ containers:
     envFrom: {{ toJson . }}
     {{- end }}
     volumeMounts:
-      {{- include "deadheat.volumeMounts" $ | nindent 6 }}
+      {{- include "deadheat.volumeMounts" (list $ dict) | nindent 6 }}
       {{- if $files }}
       - { name: modules, mountPath: /modules, readOnly: true }
       {{- end }}
 volumes:
-  {{- include "deadheat.volumes" $ | nindent 2 }}
+  {{- include "deadheat.volumes" (list $ dict) | nindent 2 }}
   {{- if $files }}
   - name: modules
     configMap:

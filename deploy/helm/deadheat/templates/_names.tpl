@@ -38,7 +38,7 @@ labels: {{- include "deadheat.labels" $ | nindent 2 }}
 {{- end }}
 
 {{- define "deadheat.url" -}}
-http://{{ include "deadheat.name" . }}.{{ .Release.Namespace }}.svc:7420
+http{{ if include "deadheat.tlsSecret" . }}s{{ end }}://{{ include "deadheat.name" . }}.{{ .Release.Namespace }}.svc:7420
 {{- end }}
 
 {{- define "deadheat.tokenSecret" -}}

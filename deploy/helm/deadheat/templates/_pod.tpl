@@ -36,6 +36,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- $own := (last .).env | default list -}}
 - name: DEADHEAT_TOKEN
   valueFrom: { secretKeyRef: {{ include "deadheat.tokenSecret" $ }} }
+{{- include "deadheat.tlsEnv" $ | nindent 0 }}
 - name: DEADHEAT_LOG_LEVEL
   value: {{ $.Values.logLevel }}
 {{- with $.Values.tracing.otlpEndpoint }}
@@ -55,18 +56,24 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 {{- end }}
 
-{{/* These take only the chart's context. Code is loaded through /tmp. */}}
+{{/* These take the chart's context and a workload, or an empty one for a hook. Code is loaded through /tmp. */}}
 
 {{- define "deadheat.volumeMounts" -}}
 - { name: tmp, mountPath: /tmp }
-{{- range .Values.volumeMounts }}
+{{- range $folder, $volume := include "deadheat.tlsVolumes" . | fromJson }}
+- { name: {{ $volume.name }}, mountPath: {{ $folder }}, readOnly: true }
+{{- end }}
+{{- range (first .).Values.volumeMounts }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}
 
 {{- define "deadheat.volumes" -}}
 - { name: tmp, emptyDir: {} }
-{{- range .Values.volumes }}
+{{- range include "deadheat.tlsVolumes" . | fromJson }}
+- {{ toJson . }}
+{{- end }}
+{{- range (first .).Values.volumes }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}

@@ -4,6 +4,7 @@
 {{- $workload := last . -}}
 {{- $selector := include "deadheat.workloadSelector" (list $ $workload) | fromYaml -}}
 {{- $isGateway := eq $workload.service "gateway" -}}
+{{- $scheme := ternary "HTTP" "HTTPS" (empty (include "deadheat.tlsSecret" $)) -}}
 metadata:
   labels: {{ merge (dict) $selector $.Values.podLabels | toJson }}
   {{- with $.Values.podAnnotations }}
@@ -68,6 +69,13 @@ spec:
         {{- /* Kubernetes copies it from the node since 1.35. Before that it is empty. */}}
         - name: NODE_ZONE
           valueFrom: { fieldRef: { fieldPath: "metadata.labels['topology.kubernetes.io/zone']" } }
+        - name: DEADHEAT_EXTRA_TOKEN
+          valueFrom: { secretKeyRef: { name: {{ (include "deadheat.tokenSecret" $ | fromJson).name | quote }}, key: extra-token, optional: true } }
+        {{- $ownOptions := false }}
+        {{- range concat $.Values.env ($workload.settings.env | default list) }}{{ if eq .name "NODE_OPTIONS" }}{{ $ownOptions = true }}{{ end }}{{ end }}
+        {{- if and $.Values.nodeOptions (not $ownOptions) }}
+        - { name: NODE_OPTIONS, value: {{ quote $.Values.nodeOptions }} }
+        {{- end }}
         {{- include "deadheat.clusterEnv" (list $ $workload) | nindent 8 }}
         {{- include "deadheat.env" (list $ $workload.settings) | nindent 8 }}
       {{- with $.Values.envFrom }}
@@ -81,18 +89,18 @@ spec:
         - { name: health, containerPort: 7422 }
       {{- /* A service opens its ports once its store and the root have answered, which may take a while. */}}
       startupProbe:
-        httpGet: { path: /healthz, port: health }
+        httpGet: { path: /healthz, port: health, scheme: {{ $scheme }} }
         periodSeconds: 1
         failureThreshold: 300
       readinessProbe:
-        httpGet: { path: /readyz, port: health }
+        httpGet: { path: /readyz, port: health, scheme: {{ $scheme }} }
         {{- /* It works meanwhile. Drains ignore minReadySeconds, and so do many releases' parallel StatefulSets. */}}
         initialDelaySeconds: {{ if or $isGateway $workload.embedded }}0{{ else }}{{ int $.Values.warmUpSeconds }}{{ end }}
         periodSeconds: 2
         timeoutSeconds: 2
       {{- /* It asks nothing of the store, whose outage a restart would not mend. */}}
       livenessProbe:
-        httpGet: { path: /healthz, port: health }
+        httpGet: { path: /healthz, port: health, scheme: {{ $scheme }} }
         periodSeconds: 10
         timeoutSeconds: 5
       {{- if $isGateway }}
@@ -101,11 +109,11 @@ spec:
         preStop: { exec: { command: [sleep, "5"] } }
       {{- end }}
       volumeMounts:
-        {{- include "deadheat.volumeMounts" $ | nindent 8 }}
+        {{- include "deadheat.volumeMounts" (list $ $workload) | nindent 8 }}
         {{- if $workload.embedded }}
         - { name: data, mountPath: /data }
         {{- end }}
-  volumes: {{- include "deadheat.volumes" $ | nindent 4 }}
+  volumes: {{- include "deadheat.volumes" (list $ $workload) | nindent 4 }}
 {{- end }}
 
 {{/* Where a workload's root, store and databases are. The kubelet joins each name to its URL from the Secret. */}}

@@ -31,8 +31,8 @@
   {{- fail (printf "backends.%s.url holds a password, which would show in the pods' specs. Put the URL in a Secret, and give backends.%s.secret." $name $name) -}}
 {{- else if and $backend.url $backend.secret -}}
   {{- fail (printf "backends.%s has both a url and a secret. Give one." $name) -}}
-{{- else if and $backend.url (not (regexMatch "^(postgres|postgresql|etcd)://" $backend.url)) -}}
-  {{- fail (printf "backends.%s.url must begin with postgres:// or etcd://. Leave it out for an embedded store." $name) -}}
+{{- else if and $backend.url (not (regexMatch "^(postgres|postgresql|etcds?)://" $backend.url)) -}}
+  {{- fail (printf "backends.%s.url must begin with postgres://, etcd:// or etcds://. Leave it out for an embedded store." $name) -}}
 {{- else if and (not (or $backend.url $backend.secret)) (gt ($backend.replicas | default 1 | int) 1) -}}
   {{- fail (printf "backends.%s is an embedded store, which one process owns. For replicas, give it a url or a secret." $name) -}}
 {{- end -}}

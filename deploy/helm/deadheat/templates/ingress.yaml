@@ -8,7 +8,8 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "deadheat.metadata" (list $ "") | nindent 2 }}
-  {{- with .annotations }}
+  {{- $own := ternary (dict) (dict "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS") (empty (include "deadheat.tlsSecret" $)) }}
+  {{- with merge (dict) .annotations $own }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:

@@ -1,3 +1,4 @@
+{{- $https := ternary "" ", appProtocol: https" (empty (include "deadheat.tlsSecret" .)) -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -13,7 +14,7 @@ spec:
     app.kubernetes.io/component: gateway
   {{- /* Clients dial this host at the gRPC port that the gateway says it has, so the two must be the same. */}}
   ports:
-    - { name: http, port: 7420, targetPort: http }
+    - { name: http, port: 7420, targetPort: http{{ $https }} }
     - { name: grpc, port: 7421, targetPort: grpc }
 ---
 {{- /* A StatefulSet needs a headless Service to belong to. */}}
@@ -43,7 +44,7 @@ spec:
     statefulset.kubernetes.io/pod-name: {{ $workload.name }}-{{ . }}
   ports:
     {{- if eq $workload.service "gateway" }}
-    - { name: http, port: 7420, targetPort: http }
+    - { name: http, port: 7420, targetPort: http{{ $https }} }
     {{- end }}
     - { name: grpc, port: 7421, targetPort: grpc }
 {{- end }}
