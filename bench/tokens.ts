@@ -54,10 +54,13 @@ async function fill({ client, local, deploy }: Rig, size: number, keys: number):
   let token = '';
   for (const index of upTo(size)) {
     await client.createQueue(`other.${index}`);
-    ({ token } = (await http(local, 'POST /v1/tokens', { name: `t${index}`, role: 'write', prefixes: ['shop.'] })).body);
+    ({ token } = (
+      await http(local, 'POST /v1/tokens', { name: `t${index}`, role: 'write', prefixes: ['shop.'] })
+    ).body);
   }
   const records = upTo(keys).map((index) => ({ key: `key-${index}`, value: index }));
-  for (let first = 0; first < keys; first += 10_000) await client.append('shop.keys', records.slice(first, first + 10_000));
+  for (let first = 0; first < keys; first += 10_000)
+    await client.append('shop.keys', records.slice(first, first + 10_000));
   while ((await client.state('shop.keep', `key-${keys - 1}`)) === undefined);
   return { token, client: await connect({ url: local.url, token }) };
 }
@@ -77,5 +80,10 @@ async function compare({ local }: Rig, callers: Caller[], count: number, call: (
     }
   }
   const [own, issued] = totals;
-  return { 'ms, own': own!.ms, 'ms, issued': issued!.ms, "services' CPU ms, own": own!.cpu, 'CPU ms, issued': issued!.cpu };
+  return {
+    'ms, own': own!.ms,
+    'ms, issued': issued!.ms,
+    "services' CPU ms, own": own!.cpu,
+    'CPU ms, issued': issued!.cpu,
+  };
 }
