@@ -1,15 +1,5 @@
 import { crc32 } from 'node:zlib';
-import {
-  ALL_JSON,
-  AT,
-  BATCH_FORMAT,
-  type Batch,
-  columnsOf,
-  HAS_HEADERS,
-  HAS_LATENESS,
-  type Headers,
-  NO_HEADERS,
-} from './batch.js';
+import { ALL_JSON, AT, BATCH_FORMAT, columnsOf, HAS_HEADERS, HAS_LATENESS, type Headers, NO_HEADERS } from './batch.js';
 import { Column } from './batch-column.js';
 import { LIMITS } from './limits.js';
 
@@ -47,8 +37,6 @@ export function pack(
 interface Shape {
   /** By default each record takes an offset, and an empty batch leaves a hole of one. */
   span?: number;
-  /** Each record's, counted from the batch's first. */
-  offsets?: readonly number[];
   watermark?: number;
 }
 
@@ -96,7 +84,7 @@ export class BatchBuilder {
     this.bytes += bytes + RECORD_OVERHEAD_BYTES;
   }
 
-  finish({ span = Math.max(1, this.count), offsets, watermark = -Infinity }: Shape = {}): Buffer {
+  finish({ span = Math.max(1, this.count), watermark = -Infinity }: Shape = {}): Buffer {
     const { count, timestamps, keyLengths, valueLengths, headerLengths, lateness, keys, values, headers } = this;
     const flags =
       (this.json && !this.hasNull ? ALL_JSON : 0) | (headerLengths ? HAS_HEADERS : 0) | (lateness ? HAS_LATENESS : 0);
@@ -110,31 +98,27 @@ export class BatchBuilder {
       view.setFloat64(AT.body + 8 * index, timestamps[index]!, true);
       view.setUint16(columns.keyLengths + 2 * index, keyLengths[index]!, true);
       view.setUint32(columns.valueLengths + 4 * index, valueLengths[index]!, true);
-      if (columns.offsets !== undefined) view.setUint16(columns.offsets + 2 * index, offsets![index]!, true);
       if (headerLengths) view.setUint32(columns.headerLengths! + 4 * index, headerLengths[index]!, true);
       if (lateness) view.setFloat64(latenessAt + 8 * index, lateness[index]!, true);
     }
     headers.copyTo(bytes, values.copyTo(bytes, keys.copyTo(bytes, columns.keys)));
-    bytes[AT.format] = BATCH_FORMAT;
-    bytes[AT.flags] = flags;
-    view.setUint32(AT.count, count, true);
-    view.setUint32(AT.span, span, true);
-    view.setFloat64(AT.newest, newest, true);
-    view.setFloat64(AT.watermark, watermark, true);
-    view.setUint32(AT.checksum, crc32(bytes.subarray(AT.flags)), true);
-    return bytes;
+    return sealBatch(bytes, { flags, count, span, newest, watermark });
   }
 }
 
-/** The batch with only some of its records, each at the offset that it had. */
-export function thinBatch(batch: Batch, keptIndexes: readonly number[]): Buffer {
-  const builder = new BatchBuilder((batch.flags & ALL_JSON) !== 0);
-  for (const index of keptIndexes) {
-    const record = pack(batch.keyAt(index), batch.valueAt(index), batch.timestampAt(index), batch.headersAt(index));
-    builder.add(record, batch.latenessAt(index));
-  }
-  const offsets = keptIndexes.map((index) => batch.offsetAt(index));
-  return builder.finish({ span: batch.span, offsets, watermark: batch.watermark });
+/** Writes the header before finished columns. */
+export function sealBatch(
+  bytes: Buffer,
+  header: Record<'flags' | 'count' | 'span' | 'newest' | 'watermark', number>,
+): Buffer {
+  bytes[AT.format] = BATCH_FORMAT;
+  bytes[AT.flags] = header.flags;
+  bytes.writeUInt32LE(header.count, AT.count);
+  bytes.writeUInt32LE(header.span, AT.span);
+  bytes.writeDoubleLE(header.newest, AT.newest);
+  bytes.writeDoubleLE(header.watermark, AT.watermark);
+  bytes.writeUInt32LE(crc32(bytes.subarray(AT.flags)), AT.checksum);
+  return bytes;
 }
 
 /** The records in order, in as few batches as hold them. */

@@ -197,11 +197,11 @@ export class Batch {
     return keys[to]! - keys[from]! + values[to]! - values[from]!;
   }
 
-  private hasKey(index: number): boolean {
+  hasKey(index: number): boolean {
     return this.view.getUint16(this.columns.keyLengths + 2 * index, true) !== NO_KEY;
   }
 
-  private get starts(): Starts {
+  get starts(): Starts {
     this.located ??= this.locate();
     return this.located;
   }

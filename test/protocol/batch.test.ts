@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { AT, Batch } from '../../packages/protocol/batch.js';
-import { BatchBuilder, pack, splitIntoBatches, thinBatch } from '../../packages/protocol/batch-builder.js';
+import { BatchBuilder, pack, splitIntoBatches } from '../../packages/protocol/batch-builder.js';
 import { LIMITS } from '../../packages/protocol/limits.js';
+import { thinBatch } from '../../packages/protocol/thin-batch.js';
 
 const RUNS = { seed: 1, numRuns: 500 };
 const text = fc.oneof(fc.constantFrom('', ',', '\uFEFF', '\0'), fc.string(), fc.string({ unit: 'binary' }));

@@ -2,9 +2,10 @@
 import { encodeSwap } from '../../packages/client/register.js';
 import { unwrap, wrap } from '../../packages/log/envelope.js';
 import { Batch } from '../../packages/protocol/batch.js';
-import { pack, splitIntoBatches, thinBatch } from '../../packages/protocol/batch-builder.js';
+import { pack, splitIntoBatches } from '../../packages/protocol/batch-builder.js';
 import { Pin } from '../../packages/protocol/generated/deadheat/v1/log.js';
 import { Blob, Head, Step } from '../../packages/protocol/generated/deadheat/v1/stored.js';
+import { thinBatch } from '../../packages/protocol/thin-batch.js';
 
 const TIME = 1_700_000_000_000;
 const records = [

@@ -1,8 +1,8 @@
 import { Batch } from '../../protocol/batch.js';
-import { thinBatch } from '../../protocol/batch-builder.js';
 import type { Frame } from '../../protocol/generated/deadheat/v1/log.js';
 import type { Pace } from '../../protocol/pace.js';
 import { PIN_LIFE_MS } from '../../protocol/policy.js';
+import { thinBatch } from '../../protocol/thin-batch.js';
 import { cleanableBelow, type Head, liveHead } from '../head.js';
 import { COMMIT_BYTES_MAX, type Log } from '../log.js';
 import type { OpenedBlob } from '../snapshot.js';
