@@ -1,4 +1,5 @@
 import type { Batch } from '../protocol/batch.js';
+import { randomSeed } from '../protocol/key-slots.js';
 import type { World } from '../protocol/ports.js';
 import { PackedEntries } from './packed-entries.js';
 
@@ -62,7 +63,7 @@ export class Entries implements ReadonlyEntries {
     this.plain.set(key, value);
     this.plainText += key.length + value.length + PLAIN_OVERHEAD;
     if (this.plainText <= PLAIN_TEXT_MAX) return;
-    this.packed = new PackedEntries(Math.floor(this.world.random() * 2 ** 31));
+    this.packed = new PackedEntries(randomSeed(this.world));
     for (const entry of this.plain) this.packed.set(...entry);
     this.plain = new Map();
   }

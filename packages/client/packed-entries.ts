@@ -1,3 +1,4 @@
+import { doubled, hashOf, isKey, keyEnd, readKey, writeKey } from '../protocol/key-slots.js';
 import { LIMITS } from '../protocol/limits.js';
 
 // An entry in a page: its size with padding (u32), its value's length (u32, all ones once dead), its key's length (u16),
@@ -24,13 +25,12 @@ const scratch = Buffer.allocUnsafeSlow(4 * LIMITS.keyBytes);
  */
 export class PackedEntries {
   size = 0;
-  /** Pairs of a hash and an address, by linear probing. No page has the number 0, so address 0 is free. */
-  private slots = new Uint32Array(2 * 1_024);
+  /** No page has the number 0, so no entry has the address of a free slot. */
+  private slots: Uint32Array = new Uint32Array(2 * 1_024);
   private readonly pages: (Page | undefined)[] = [undefined];
   private readonly freeNumbers: number[] = [];
   private openNumber = 0;
 
-  /** With a secret seed, nobody can choose keys that collide. */
   constructor(private readonly seed: number) {}
 
   get(key: string): string | undefined {
@@ -49,7 +49,7 @@ export class PackedEntries {
 
   /** The same, for a key that is a range of bytes. */
   put(source: Buffer, start: number, end: number, value: string | Uint8Array | null): void {
-    const hash = this.hash(source, start, end);
+    const hash = hashOf(this.seed, source, start, end);
     const slot = this.slotOf(hash, source, start, end);
     const old = this.slots[slot + 1]!;
     if (value === null) {
@@ -63,17 +63,14 @@ export class PackedEntries {
     const stays = old !== 0 && this.pageOf(old).bytes.readUInt32LE(offsetOf(old)) === size;
     const address = stays ? old : this.allocate(size);
     const { bytes } = this.pageOf(address);
-    let at = offsetOf(address);
-    bytes.writeUInt32LE(valueLength, at + VALUE_LENGTH_AT);
-    bytes.writeUInt16LE(end - start, at + KEY_LENGTH_AT);
-    at += KEY_AT;
-    for (let index = start; index < end; index++) bytes[at++] = source[index]!;
+    bytes.writeUInt32LE(valueLength, offsetOf(address) + VALUE_LENGTH_AT);
+    const at = writeKey(bytes, offsetOf(address) + KEY_LENGTH_AT, source, start, end);
     if (typeof value === 'string') bytes.write(value, at);
     else bytes.set(value, at);
     this.slots[slot] = hash;
     this.slots[slot + 1] = address;
     if (old !== 0 && !stays) this.release(old);
-    if (old === 0 && ++this.size > (LOAD_MAX * this.slots.length) / 2) this.grow();
+    if (old === 0 && ++this.size > (LOAD_MAX * this.slots.length) / 2) this.slots = doubled(this.slots);
   }
 
   /** Those whose key begins with one of these ASCII characters, or all. It must not be changed meanwhile. */
@@ -84,27 +81,18 @@ export class PackedEntries {
         const { bytes } = page;
         if (bytes.readUInt32LE(at + VALUE_LENGTH_AT) === DEAD || wanted?.includes(bytes[at + KEY_AT]!) === false)
           continue;
-        yield [bytes.toString('utf8', at + KEY_AT, keyEndAt(bytes, at)), valueAt(bytes, at)];
+        yield [readKey(bytes, at + KEY_LENGTH_AT), valueAt(bytes, at)];
       }
     }
   }
 
   private addressOf(key: string): number {
     const length = encodeKey(key);
-    return this.slots[this.slotOf(this.hash(scratch, 0, length), scratch, 0, length) + 1]!;
+    return this.slots[this.slotOf(hashOf(this.seed, scratch, 0, length), scratch, 0, length) + 1]!;
   }
 
   private pageOf(address: number): Page {
     return this.pages[address >>> OFFSET_BITS]!;
-  }
-
-  private hash(source: Buffer, start: number, end: number): number {
-    let hash = this.seed;
-    for (let index = start; index < end; index++) {
-      hash = Math.imul(hash ^ source[index]!, 0x9e3779b1);
-      hash ^= hash >>> 15;
-    }
-    return hash >>> 0;
   }
 
   /** The key's slot, or the free one where it belongs. */
@@ -115,12 +103,7 @@ export class PackedEntries {
       const address = slots[slot + 1]!;
       if (address === 0) return slot;
       if (slots[slot] !== hash) continue;
-      const { bytes } = this.pageOf(address);
-      const at = offsetOf(address);
-      if (keyEndAt(bytes, at) - at - KEY_AT !== end - start) continue;
-      let index = start;
-      while (index < end && source[index] === bytes[at + KEY_AT + index - start]) index++;
-      if (index === end) return slot;
+      if (isKey(this.pageOf(address).bytes, offsetOf(address) + KEY_LENGTH_AT, source, start, end)) return slot;
     }
   }
 
@@ -137,20 +120,6 @@ export class PackedEntries {
     }
     slots[gap + 1] = 0;
     this.size--;
-  }
-
-  private grow(): void {
-    const old = this.slots;
-    const slots = new Uint32Array(2 * old.length);
-    const mask = slots.length - 1;
-    for (let from = 0; from < old.length; from += 2) {
-      if (old[from + 1] === 0) continue;
-      let slot = (old[from]! << 1) & mask;
-      while (slots[slot + 1] !== 0) slot = (slot + 2) & mask;
-      slots[slot] = old[from]!;
-      slots[slot + 1] = old[from + 1]!;
-    }
-    this.slots = slots;
   }
 
   /** A large entry has a page to itself. */
@@ -180,8 +149,8 @@ export class PackedEntries {
     if (number === this.openNumber) this.openNumber = 0;
     for (let at = 0; at < used; at += bytes.readUInt32LE(at)) {
       if (bytes.readUInt32LE(at + VALUE_LENGTH_AT) === DEAD) continue;
-      const [size, keyEnd] = [bytes.readUInt32LE(at), keyEndAt(bytes, at)];
-      const slot = this.slotOf(this.hash(bytes, at + KEY_AT, keyEnd), bytes, at + KEY_AT, keyEnd);
+      const [size, end] = [bytes.readUInt32LE(at), keyEnd(bytes, at + KEY_LENGTH_AT)];
+      const slot = this.slotOf(hashOf(this.seed, bytes, at + KEY_AT, end), bytes, at + KEY_AT, end);
       const moved = this.allocate(size);
       bytes.copy(this.pageOf(moved).bytes, offsetOf(moved), at, at + size);
       this.slots[slot + 1] = moved;
@@ -195,12 +164,8 @@ function offsetOf(address: number): number {
   return (address & ((1 << OFFSET_BITS) - 1)) * ALIGNMENT;
 }
 
-function keyEndAt(bytes: Buffer, at: number): number {
-  return at + KEY_AT + bytes.readUInt16LE(at + KEY_LENGTH_AT);
-}
-
 function valueAt(bytes: Buffer, at: number): string {
-  const start = keyEndAt(bytes, at);
+  const start = keyEnd(bytes, at + KEY_LENGTH_AT);
   return bytes.toString('utf8', start, start + bytes.readUInt32LE(at + VALUE_LENGTH_AT));
 }
 

@@ -48,11 +48,12 @@ export async function compact(pass: Pass, head: Head, forced: boolean): Promise<
     below,
     sparesPins: true,
     sift(run, kept) {
-      const keys = run.batch.keys(run.first, run.stop);
+      const { batch } = run;
       for (let index = run.first; index < run.stop; index++) {
-        const [key, offset] = [keys[index - run.first]!, offsetIn(run, index)];
-        const superseded = key !== null && offset < (dirty.last.offsets.get(key) ?? 0);
-        if (!superseded && !(key !== null && offset < expiredBelow && run.batch.isNull(index))) kept.push(index);
+        const offset = offsetIn(run, index);
+        const expired = offset < expiredBelow && batch.isNull(index);
+        const goes = batch.hasKey(index) && (expired || offset < (dirty.last.of(batch, index) ?? 0));
+        if (!goes) kept.push(index);
       }
     },
     alongside: (current, chunk) => ({
@@ -69,7 +70,7 @@ export async function compact(pass: Pass, head: Head, forced: boolean): Promise<
 async function surveyDirtyRange({ log, pace, now }: Pass, head: Head): Promise<DirtyRange> {
   const below = cleanableBelow(head);
   const dirty: DirtyRange = {
-    last: new LastOffsets(),
+    last: new LastOffsets(log.world),
     below,
     bytes: 0,
     hasTombstones: false,
@@ -80,7 +81,7 @@ async function surveyDirtyRange({ log, pace, now }: Pass, head: Head): Promise<D
       return { ...dirty, below: offsetIn(run, run.first), nextAppendedAt: run.frame.appendedAt };
     }
     dirty.bytes += run.bytes;
-    dirty.last.add(run, (_key, index) => {
+    dirty.last.add(run, (index) => {
       dirty.hasTombstones ||= run.batch.isNull(index);
     });
   }

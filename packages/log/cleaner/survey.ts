@@ -17,26 +17,27 @@ export async function survey(log: Log, proposed: Policy | undefined, lifetime: L
   const newStart = proposed ? await startAfterRetention(reading, allClosed, proposed, Infinity) : stored.start;
 
   const found = Survey.create();
-  const last = new LastOffsets();
+  const last = new LastOffsets(log.world);
   const deleted = new Set<string>();
   for await (const run of scan(log, stored.start, stored.end, reading.pace)) {
     countSegment(found, run, stored);
     if (run.segment < newStart && offsetIn(run, run.first) < newStart) found.doomedRecords += run.stop - run.first;
     if (last.full) continue;
-    last.add(run, (key, index, superseded) => {
+    last.add(run, (index, superseded) => {
+      const key = run.batch.keyAt(index)!;
       if (proposed?.compact && superseded !== undefined && superseded >= newStart) found.doomedRecords++;
       if (!run.batch.isNull(index)) return void deleted.delete(key);
-      deleted.add(run.batch.keyAt(index)!);
+      deleted.add(key);
       if (++found.tombstoneCount <= LISTED_MAX)
         found.tombstones.push(tombstone(key, offsetIn(run, index), stored, reading.now));
     });
   }
   if (last.full) return found;
-  for (const [key, offset] of last.offsets) {
+  for (const [key, offset] of last) {
     if (offset < newStart && !deleted.has(key) && ++found.vanishingKeyCount <= LISTED_MAX)
       found.vanishingKeys.push(key);
   }
-  return { ...found, keys: last.offsets.size - deleted.size };
+  return { ...found, keys: last.size - deleted.size };
 }
 
 /** Past the limit, the list keeps the oldest segments and the newest. */
