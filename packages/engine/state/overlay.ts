@@ -35,7 +35,7 @@ export class Overlay {
 
   /** Only what differs from the committed entries, and the state's size after that. Nothing is to be set afterwards. */
   seal(): { changes: Changes; tally: Tally } {
-    return { changes: this.changes as Iterable<unknown> as Changes, tally: this.tally };
+    return { changes: this.changes, tally: this.tally };
   }
 
   /** Until the step has committed, the cleared map's epoch must not be used again. */
