@@ -122,7 +122,7 @@ export class SinkTarget implements Target {
       batches && new Publication(this.publisher, { outbox: batches, sequences: sequences! }, position.version - 1, won);
   }
 
-  private async commit(progress: Progress, { texts, owners }: Statements, letters: Outbox): Promise<boolean> {
+  private async commit(progress: Progress, { list, owners }: Statements, letters: Outbox): Promise<boolean> {
     const { database, deployment } = this.plan;
     const { outbox, sequences } = letters.seal(this.own.sequences ?? {});
     const next: SinkPosition = {
@@ -134,7 +134,7 @@ export class SinkTarget implements Target {
       sequences: outbox.length > 0 ? sequences : this.own.sequences,
     };
     this.unsure = true;
-    const result = await database.commit(this.slot, this.position!, next, texts);
+    const result = await database.commit(this.slot, this.position!, next, list);
     if (result.outcome === 'rejected') {
       const error = new DeadheatError(
         result.outage ? 'OUTAGE' : 'HANDLER_FAILED',
@@ -178,14 +178,14 @@ function following({ version }: SinkPosition, { generation, id }: DeploymentEntr
 }
 
 interface Statements {
-  readonly texts: string[];
+  readonly list: Sql[];
   /** For each, the index of the record that it came from. */
   readonly owners: number[];
 }
 
 class SinkWork implements Work {
   readonly emitted = 0;
-  private readonly statements: Statements = { texts: [], owners: [] };
+  private readonly statements: Statements = { list: [], owners: [] };
   private records = 0;
   private bytes = 0;
 
@@ -196,7 +196,7 @@ class SinkWork implements Work {
   ) {}
 
   get full(): boolean {
-    return this.bytes >= STEP_BYTES_TARGET || this.statements.texts.length >= STEP_STATEMENTS_TARGET;
+    return this.bytes >= STEP_BYTES_TARGET || this.statements.list.length >= STEP_STATEMENTS_TARGET;
   }
 
   handle(record: QueueRecord): unknown {
@@ -216,16 +216,16 @@ class SinkWork implements Work {
   abandon(): void {}
 
   private add(written: unknown): void {
-    for (const statement of [written ?? []].flat()) {
+    for (const statement of written instanceof Sql ? [written] : [written ?? []].flat()) {
       if (!(statement instanceof Sql)) {
         throw new DeadheatError(
           'HANDLER_FAILED',
           'write must give sql`…` statements, so that values stay apart from the SQL.',
         );
       }
-      this.statements.texts.push(statement.text);
+      this.statements.list.push(statement);
       this.statements.owners.push(this.records);
-      this.bytes += statement.text.length;
+      this.bytes += statement.length;
     }
     this.records++;
   }
