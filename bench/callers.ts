@@ -10,7 +10,7 @@ import { pidsOf } from './jobs.js';
 import { type Rig, withCluster } from './rig.js';
 import { inputRecords } from './workload.js';
 
-const CALLERS = 128;
+const CALLERS = 256;
 const WARM_MS = 2_000;
 const MEASURE_MS = 2_000;
 const GRPC_PREFIX_BYTES = 5;

@@ -12,7 +12,7 @@ import type { Draft } from './draft.js';
 import type { Head } from './head.js';
 import { checkedBatch, checkedToken, otherBytes, written } from './incoming.js';
 import type { Log } from './log.js';
-import { findWrite } from './lookup.js';
+import { findWrite, isAbsentSince } from './lookup.js';
 import { checkRoomForShard, inspectWriter, originToKeep } from './writers.js';
 
 const PASSING_WRITERS_MAX = 64;
@@ -20,6 +20,8 @@ const PASSING_WRITERS_MAX = 64;
 /** The head has forgotten writers whose batches lie below this offset, so only the frames can tell. */
 interface Forgotten {
   readonly below: number;
+  /** From `below` up to here, the head shows that the writer has stored nothing. */
+  readonly end: number;
 }
 
 /** Stores a writer's next batch once, however often and at however many replicas it is sent. */
@@ -33,12 +35,12 @@ export async function append(log: Log, request: LogAppend): Promise<Written> {
       bytes: request.batch.length,
       known: (head) => alreadyStored(head, token, checksum),
       apply: (draft) =>
-        alreadyStored(draft.head, token, checksum) ?? appendTo(draft, token, batch, after, request.origin),
+        alreadyStored(draft.head, token, checksum) ?? appendTo(log, draft, token, batch, after, request.origin),
     });
     if ('outcome' in answer) return answer;
     const found = await findWrite(log, token, checksum, after!, answer.below);
     if (found) return written(Outcome.STORED, found.offset);
-    after = answer.below;
+    after = answer.end;
   }
 }
 
@@ -50,6 +52,7 @@ function alreadyStored({ writers }: Head, token: Token, checksum: number): Writt
 }
 
 function appendTo(
+  log: Log,
   draft: Draft,
   token: Token,
   batch: Batch | undefined,
@@ -66,8 +69,8 @@ function appendTo(
       throw rolledBack(`a writer is at batch ${token.sequence}, and the log has ${last}`);
   } else if (after > head.end) {
     throw rolledBack(`a writer has seen offset ${after}, and the log ends at ${head.end}`);
-  } else if (after < head.writerFloor) {
-    return { below: head.writerFloor };
+  } else if (after < head.writerFloor && !isAbsentSince(log, draft, token.writer, after)) {
+    return { below: head.writerFloor, end: head.end };
   }
   if (!batch) return written(Outcome.ABSENT);
   if (!writer && permanent) checkRoomForShard(head);

@@ -1,6 +1,6 @@
 import { DeadheatError } from '../protocol/errors.js';
 import type { Frame, Token } from '../protocol/generated/deadheat/v1/log.js';
-import { linkAfter } from './draft.js';
+import { type Draft, linkAfter } from './draft.js';
 import { liveHead } from './head.js';
 import { otherBytes } from './incoming.js';
 import { COMMIT_BYTES_MAX, type Log } from './log.js';
@@ -17,6 +17,16 @@ export async function frameAt(log: Log, offset: number): Promise<{ frame: Frame 
   const { head, frames } = log.cached(offset) ?? (await log.load({ after: offset, bytesMax: 1 }));
   const frame = frames[0] && frames[0].offset <= offset ? frames[0] : undefined;
   return { frame, pinsKept: offset >= liveHead(head).start };
+}
+
+/** Whether the frames in memory, the draft's among them, prove that a writer has stored nothing from an offset on. */
+export function isAbsentSince(log: Log, draft: Draft, writer: string, from: number): boolean {
+  let at = from;
+  for (const frame of [...(log.cached(from)?.frames ?? []), ...draft.frames]) {
+    if (frame.offset > at || frame.token!.writer === writer) return false;
+    at = Math.max(at, frame.end);
+  }
+  return at === draft.head.end;
 }
 
 /** Looks for a write in a range of offsets, and admits it when cleaning may have removed the evidence. */

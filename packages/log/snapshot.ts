@@ -23,10 +23,18 @@ export interface Snapshot extends Excerpt {
   readonly blobs: readonly OpenedBlob[];
 }
 
+let lastHead: { readonly bytes: Buffer; readonly head: Head } | undefined;
+
+/** Requests that arrive together read the same head, and decoding its writers would be most of what each costs. */
+function headIn(bytes: Buffer): Head {
+  if (!lastHead?.bytes.equals(bytes)) lastHead = { bytes: Buffer.from(bytes), head: decodeHead(bytes) };
+  return lastHead.head;
+}
+
 /** Stops short of a damaged blob, so that only the reader who needs it next is refused. */
 export function openSnapshot(cell: CellSnapshot | undefined, after: number): Snapshot {
   if (!cell) return { version: 0, head: undefined, blobs: [], frames: [], through: 0 };
-  const head = decodeHead(cell.head);
+  const head = headIn(cell.head);
   const blobs: OpenedBlob[] = [];
   for (const { number, bytes } of cell.blobs) {
     try {
