@@ -3,7 +3,8 @@ import { type DeadheatError, hasCode, rolledBack, toDeadheatError } from '../pro
 import { type Cursor, type Frame, type LogRef, Outcome, type Token } from '../protocol/generated/deadheat/v1/log.js';
 import { backoffMs, Lifetime, sleep } from '../protocol/lifetime.js';
 import { Entries } from './entries.js';
-import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
+import { followWaitMs } from './follow-wait.js';
+import type { Logs } from './logs.js';
 import { asText, encodeSwap, type RegisterUpdate, readRegister } from './register.js';
 
 type Change = [key: string, text: string | null];
@@ -115,12 +116,13 @@ export class Mirror {
   }
 
   private async follow(logs: Logs): Promise<void> {
-    for (let cursor: Cursor | undefined, failures = 0, restored = false; !logs.lifetime.ended; ) {
+    for (let cursor: Cursor | undefined, failures = 0, restored = false, quiet = false; !logs.lifetime.ended; ) {
       try {
-        const update = cursor ? await this.readOn(logs, cursor) : await this.reload(logs);
+        const update: Update = cursor ? await this.readOn(logs, cursor, quiet) : await this.reload(logs);
         this.failure = undefined;
         if (restored) this.onRestore!();
         if (restored || update.cursor.offset > this.version) this.apply(update);
+        quiet = update.cursor.offset === cursor?.offset;
         [cursor, failures, restored] = [update.cursor, 0, false];
         if (this.attempt?.offset === this.version - 1) {
           await this.wanted.wait(logs.lifetime, { world: logs.world, afterMs: NEXT_SWAP_MS });
@@ -158,7 +160,7 @@ export class Mirror {
     return own;
   }
 
-  private readOn(logs: Logs, cursor: Cursor): Promise<RegisterUpdate<string>> {
+  private readOn(logs: Logs, cursor: Cursor, quiet: boolean): Promise<RegisterUpdate<string>> {
     const batchOf = (frame: Frame): Buffer | undefined => {
       // Its own swaps take it ahead of the cursor, so the log has not checked them.
       if (frame.end === this.version && frame.link !== this.link) throw rolledBack(`it lacks version ${frame.end}`);
@@ -168,7 +170,7 @@ export class Mirror {
       return frame.batch;
     };
     return readRegister(logs, this.log, cursor, {
-      waitMs: FOLLOW_WAIT_MS,
+      waitMs: followWaitMs(quiet),
       omitWriter: this.writer,
       entryAt: asText,
       batchOf,

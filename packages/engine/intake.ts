@@ -1,5 +1,6 @@
 import type { PlacedBatch } from '../client/decode-records.js';
-import { FOLLOW_WAIT_MS, type Logs } from '../client/logs.js';
+import { followWaitMs } from '../client/follow-wait.js';
+import type { Logs } from '../client/logs.js';
 import { PartitionReader } from '../client/partition-reader.js';
 import type { QueueFormat } from '../client/queue-format.js';
 import { Bell } from '../protocol/bell.js';
@@ -122,11 +123,11 @@ export class Intake {
     // A cancelled read may already have its answer, and must not move the next one's cursor.
     const reader = new PartitionReader(this.format.entry, this.partition, this.reader.cursor);
     try {
-      for (;;) {
+      for (let moved = true; ; ) {
         while (!this.wantsMore && !lifetime.ended) await this.room.wait(lifetime);
         const askedAt = world.elapsed();
         const page = await reader.read(logs, {
-          waitMs: FOLLOW_WAIT_MS,
+          waitMs: followWaitMs(!moved),
           bytesMax: PAGE_BYTES,
           behindWrites: this.atEnd,
         });
@@ -136,7 +137,7 @@ export class Intake {
         const admitted = page.batches.length > 0 ? admit?.() : undefined;
         if (admitted) await admitted;
         lifetime.throwIfEnded();
-        const moved = page.next.offset > this.readThrough;
+        moved = page.next.offset > this.readThrough;
         this.reader.cursor = page.next;
         this.atEnd = page.next.offset >= page.end;
         for (const { frame, batch } of page.batches) {

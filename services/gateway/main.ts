@@ -19,12 +19,12 @@ import { StateServiceService } from '../../packages/protocol/generated/deadheat/
 import { UnaryCaller } from '../../packages/runtime/grpc-client.js';
 import { unary } from '../../packages/runtime/grpc-methods.js';
 import type { Node } from '../shared/node.js';
+import { pingerOf } from '../shared/pings.js';
 import { gridOperations, gridService } from './grid-service.js';
 import { serveHttp } from './http.js';
 import { proxyLogs } from './log-proxy.js';
 
 const REPORT_TIMEOUT_MS = 1_000;
-const PING_TIMEOUT_MS = 2_000;
 
 export async function start(node: Node): Promise<void> {
   const { server, config } = node;
@@ -62,5 +62,5 @@ export async function start(node: Node): Promise<void> {
   const supervisor = new Supervisor(cluster);
   node.reports(() => ({ problems: supervisor.problems }));
   void supervisor.run();
-  void detectFailures(cluster, ({ address }) => caller.call(address, NodeServiceService.ping, {}, PING_TIMEOUT_MS));
+  void detectFailures(cluster, pingerOf(node, caller));
 }

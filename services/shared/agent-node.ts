@@ -5,6 +5,7 @@ import { Supervisor } from '../../packages/grid/supervisor.js';
 import { ReplicaServiceService } from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import { chosenExporter } from '../../packages/runtime/tracing.js';
 import type { Node } from './node.js';
+import { answerPings } from './pings.js';
 import { SpareThreads } from './spare-threads.js';
 import { WorkerWatch } from './telemetry/worker-watch.js';
 import { type NodeMethods, startWorkerThread, ThreadWorker } from './thread-worker.js';
@@ -17,6 +18,7 @@ export async function startAgentNode(node: Node, own?: Partial<NodeEntry>): Prom
   // A wrong setting must stop the node here, and not each worker later.
   chosenExporter();
   const cluster = node.connect();
+  answerPings(node);
   await node.listen();
   const entry = await node.join(own);
   if (entry.databases?.length === 0) return;
