@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { upTo } from '../test/cluster/callers.js';
 import type { Rig } from './rig.js';
-import { flood } from './throughput.js';
+
+/** Large, so that each of many partitions still gets a fair batch. */
+const CALL = { records: 50_000, bytes: 10_000_000 };
 
 export const moduleOf = (...definitions: string[]) =>
   [
@@ -48,8 +50,9 @@ export function recordsOf({ keys, bytes }: Omit<Load, 'records'>, first: number,
 }
 
 export async function fill({ client }: Rig, queue: string, load: Load) {
-  const make = (first: number, count: number) => recordsOf(load, first, Math.min(count, load.records - first));
-  await flood(client, queue, make, (sent) => sent < load.records);
+  const callRecords = Math.min(CALL.records, Math.ceil(CALL.bytes / load.bytes));
+  for (let sent = 0; sent < load.records; sent += callRecords)
+    await client.append(queue, recordsOf(load, sent, Math.min(callRecords, load.records - sent)));
 }
 
 export async function until(isDone: () => Promise<boolean> | boolean, everyMs = 10) {

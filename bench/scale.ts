@@ -11,7 +11,7 @@ import { type Rig, withCluster } from './rig.js';
 
 const SHARDS = 256;
 const TRICKLE = { records: 300, everyMs: 10 };
-const FLOOD_RECORDS = 400_000;
+const FLOOD_RECORDS = 200_000;
 const SHAPE = { keys: 10_000, bytes: 70 };
 const CASES = [
   { name: 'One server', servers: 1, outputPartitions: SHARDS },
