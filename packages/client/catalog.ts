@@ -87,6 +87,11 @@ export class Catalog {
     return [...this.section(section).keys()].sort();
   }
 
+  /** A burst of swaps then costs it a read or two. `reach`, `catchUp` and `update` stay as quick as before. */
+  lagByUpTo(ms: number): void {
+    this.mirror.restMs = ms;
+  }
+
   reach(version: number): Promise<void> {
     return this.mirror.reach(version);
   }

@@ -36,6 +36,8 @@ export class Mirror {
   /** Why it can't follow the register just now. */
   failure: DeadheatError | undefined;
   readonly changes = new Bell();
+  /** How long it lets swaps gather after each read, unless somebody waits for one. */
+  restMs = 0;
   /** Rings when somebody waits for a later version. */
   private readonly wanted = new Bell();
   private link: number | undefined;
@@ -124,9 +126,8 @@ export class Mirror {
         if (restored || update.cursor.offset > this.version) this.apply(update);
         quiet = update.cursor.offset === cursor?.offset;
         [cursor, failures, restored] = [update.cursor, 0, false];
-        if (this.attempt?.offset === this.version - 1) {
-          await this.wanted.wait(logs.lifetime, { world: logs.world, afterMs: NEXT_SWAP_MS });
-        }
+        const afterMs = this.restMs || (this.attempt?.offset === this.version - 1 ? NEXT_SWAP_MS : 0);
+        if (afterMs > 0) await this.wanted.wait(logs.lifetime, { world: logs.world, afterMs });
       } catch (error) {
         const wentBack = hasCode(error, 'STORE_ROLLED_BACK');
         if (wentBack && this.onRestore) restored = true;

@@ -29,8 +29,12 @@ import { WorkerTelemetry } from './telemetry/worker-telemetry.js';
 import type { NodeMethods } from './thread-worker.js';
 import { describeThrown, usersStack } from './users-stack.js';
 
+/** A deployment is some ten swaps, and waking every thread for each would starve the running shards. */
+const CATALOG_LAG_MS = 250;
+
 const config = workerData as NodeConfig;
 const cluster = dialCluster(config.token, { root: config.root, tls: config.tls, patienceMs: Infinity });
+cluster.catalog.lagByUpTo(CATALOG_LAG_MS);
 const logger = createLogger(config);
 const tracing = await startTracing(config.service, config.id, logger);
 // Only a sink's thread loads the PostgreSQL client.
@@ -50,6 +54,8 @@ async function definitionOf({ name, kind, bundle, history }: DeploymentEntry): P
 
 function hostOf(deployment: DeploymentEntry, definition: Definition, timeoutMs: number): Host | ServiceHost {
   if (definition.kind === 'service') {
+    // An instance must stop as soon as the catalog has replaced it.
+    cluster.catalog.lagByUpTo(0);
     const facilities = facilitiesOf(cluster, config, deployment, node);
     const crash = (error: unknown): void =>
       process.nextTick(() => {
