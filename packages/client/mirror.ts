@@ -23,7 +23,8 @@ interface Update extends Omit<RegisterUpdate<string>, 'changes'> {
 interface Attempt {
   readonly offset: number;
   readonly token: Token;
-  readonly batch: Buffer;
+  readonly value: Buffer;
+  readonly changes: Changes;
   won: boolean;
 }
 
@@ -88,13 +89,14 @@ export class Mirror {
   async swap(value: Buffer, changes: Changes, traceparent?: string): Promise<boolean> {
     const { version: offset, link } = this;
     const token = { writer: this.writer, sequence: ++this.sequence, pinned: false };
-    const attempt: Attempt = { offset, token, batch: encodeSwap(value, changes), won: false };
+    const batch = encodeSwap(value, changes);
+    const attempt: Attempt = { offset, token, value, changes, won: false };
     this.attempt = attempt;
     const race = new Lifetime(this.logs.lifetime);
     let failure: unknown;
     this.logs
       .within(race)
-      .call(this.log, 'push', { token, batch: attempt.batch, offset, link }, traceparent)
+      .call(this.log, 'push', { token, batch, offset, link }, traceparent)
       .then((written) => {
         if (written.outcome !== Outcome.STORED || this.version !== offset) return;
         attempt.won = true;
@@ -161,21 +163,29 @@ export class Mirror {
     return own;
   }
 
-  private readOn(logs: Logs, cursor: Cursor, quiet: boolean): Promise<RegisterUpdate<string>> {
+  /** Its own swap, if that comes, is the first that it lacks, and needs no decoding. */
+  private async readOn(logs: Logs, cursor: Cursor, quiet: boolean): Promise<Update> {
+    let own: Attempt | undefined;
     const batchOf = (frame: Frame): Buffer | undefined => {
       // Its own swaps take it ahead of the cursor, so the log has not checked them.
       if (frame.end === this.version && frame.link !== this.link) throw rolledBack(`it lacks version ${frame.end}`);
       if (frame.end <= this.version) return undefined;
-      if (this.recognise(frame)) return this.attempt!.batch;
+      if (this.recognise(frame)) {
+        own = this.attempt;
+        return undefined;
+      }
       if (frame.batch.length === 0) throw OMITTED_BUT_NEEDED;
       return frame.batch;
     };
-    return readRegister(logs, this.log, cursor, {
+    const others = await readRegister(logs, this.log, cursor, {
       waitMs: followWaitMs(quiet),
       omitWriter: this.writer,
       entryAt: asText,
       batchOf,
     });
+    if (!own) return others;
+    if (!others.value) return { ...others, value: own.value, changes: own.changes };
+    return { ...others, changes: new Map([...own.changes, ...others.changes]) };
   }
 
   private apply({ cursor, value, changes, whole }: Update): void {
