@@ -201,6 +201,25 @@ test('one jump of the watermark may close more than a step can hold', async () =
   expect(job.keys()).toEqual(['b']);
 });
 
+test.each([1, 20])('any text survives in a long window, at %i copies a record', async (copies) => {
+  const textOf = (ms: number) => `${ms}|"\\|,é\n`.repeat(copies);
+  const aggregate = {
+    init: () => '',
+    add: (text, ms) => text + textOf(ms),
+    merge: (earlier, later) => earlier + later,
+  };
+  const job = await start(slidingWindow({ ...counting, aggregate, size: 40, grace: 20 }));
+  const times = Array.from({ length: 90 }, (_, ms) => ms);
+  await job.send(input, [...times.map((ms) => at(ms)), at(1_000, 0, 'b')]);
+  const expected = times.map((ms) =>
+    times
+      .slice(Math.max(0, ms - 39), ms + 1)
+      .map(textOf)
+      .join(''),
+  );
+  expect(job.values(output).map(({ value }) => value)).toEqual(expected);
+});
+
 test('a join keeps values of any codec, and its function may change what it gets', async () => {
   const cursors = defineQueue('cursors', { codec: protoCodec(Cursor) });
   const blobs = defineQueue('blobs', { codec: codecs.bytes });

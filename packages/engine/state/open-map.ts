@@ -12,8 +12,8 @@ const DELETED = Symbol('deleted');
 export class OpenMap {
   shelf: Shelf;
   private readonly touched = new Map<MapKey, unknown>();
-  /** The latest key that the step has added and the committed map lacks. Deleting it leaves nothing to write. */
-  private newest: MapKey | undefined;
+  /** The keys that the step has added and the committed map lacks. Deleting one leaves nothing to write. */
+  private added: Set<MapKey> | undefined;
 
   constructor(
     private readonly overlay: Overlay,
@@ -43,7 +43,10 @@ export class OpenMap {
     const { keys } = this.shelf;
     const { size } = keys;
     keys.add(mapKey);
-    if (keys.size > size && !this.touched.has(mapKey)) this.newest = mapKey;
+    if (keys.size > size && !this.touched.has(mapKey)) {
+      this.added ??= new Set();
+      this.added.add(mapKey);
+    }
     this.touch(mapKey, value, typeof value === 'string' ? Math.max(value.length, NEW_VALUE_BYTES) : NEW_VALUE_BYTES);
   }
 
@@ -52,11 +55,10 @@ export class OpenMap {
     const { size } = keys;
     keys.delete(mapKey);
     if (keys.size === size) return false;
-    if (mapKey !== this.newest) this.touch(mapKey, DELETED, 0);
+    if (!this.added?.delete(mapKey)) this.touch(mapKey, DELETED, 0);
     else {
       this.touched.delete(mapKey);
       this.overlay.bytes -= this.bytesOf(mapKey, NEW_VALUE_BYTES);
-      this.newest = undefined;
     }
     return true;
   }
@@ -73,7 +75,7 @@ export class OpenMap {
       else keys.delete(mapKey);
     }
     this.touched.clear();
-    this.newest = undefined;
+    this.added = undefined;
     if (keys.size === 0) return;
     this.overlay.set(clearedMarkKey(prefix), '');
     shelves.cleared.add(this.shelf);
@@ -83,8 +85,11 @@ export class OpenMap {
   encode(): void {
     const { prefix, name } = this.shelf;
     const label = `A value in map ${name}`;
-    for (const [mapKey, value] of this.touched)
-      this.overlay.set(mapEntryKey(prefix, mapKey), value === DELETED ? null : writeJson(value, label));
+    for (const [mapKey, value] of this.touched) {
+      const entryKey = mapEntryKey(prefix, mapKey);
+      if (this.added?.has(mapKey)) this.overlay.replace(entryKey, undefined, writeJson(value, label));
+      else this.overlay.set(entryKey, value === DELETED ? null : writeJson(value, label));
+    }
   }
 
   /** Leaves the index as the committed entries are. */

@@ -13,6 +13,8 @@ class Slot {
   /** Undefined while it is not set. */
   time: Clock | undefined;
   changed = false;
+  private readonly committedAt: number;
+  private readonly committedTime: Clock | undefined;
   /** Whether its committed time may have been taken off the agenda. */
   passedOver = false;
 
@@ -24,6 +26,14 @@ class Slot {
   ) {
     this.at = committed === undefined ? 0 : dueTimeOf(committed);
     this.time = committed === undefined ? undefined : clockOf(committed);
+    this.committedAt = this.at;
+    this.committedTime = this.time;
+  }
+
+  /** What writing it would take. Nothing if it is as it was. */
+  get bytes(): number {
+    const same = this.time === this.committedTime && (this.time === undefined || this.at === this.committedAt);
+    return same ? 0 : this.entryKey.length + TEXT_BYTES + ENTRY_OVERHEAD_BYTES;
   }
 
   isAt(time: Clock, at: number): boolean {
@@ -91,10 +101,9 @@ export class OpenTimers {
 
   encode(): void {
     const { overlay } = this;
-    for (const { entryKey, at, time, committed, passedOver } of this.changed) {
-      const stays = time !== undefined && isTimerAt(committed, time, at);
-      if (!stays) overlay.replace(entryKey, committed, time && timerText(time, at));
-      if (time && (!stays || passedOver)) overlay.index.timers[time].propose(at, entryKey);
+    for (const { entryKey, at, time, committed, passedOver, bytes } of this.changed) {
+      if (bytes > 0) overlay.replace(entryKey, committed, time && timerText(time, at));
+      if (time && (bytes > 0 || passedOver)) overlay.index.timers[time].propose(at, entryKey);
     }
   }
 
@@ -117,13 +126,12 @@ export class OpenTimers {
   }
 
   private change(slot: Slot, at: number, time: Slot['time']): void {
-    if (!slot.changed) {
-      this.overlay.bytes += slot.entryKey.length + TEXT_BYTES + ENTRY_OVERHEAD_BYTES;
-      this.changed.push(slot);
-    }
+    const before = slot.bytes;
+    if (!slot.changed) this.changed.push(slot);
     slot.at = at;
     slot.time = time;
     slot.changed = true;
+    this.overlay.bytes += slot.bytes - before;
   }
 
   private slotOf(key: string | null, name: string): Slot {

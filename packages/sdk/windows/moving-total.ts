@@ -86,10 +86,9 @@ export class MovingTotal {
     this.rest = ends[7];
   }
 
-  /** What to store. Undefined if it is empty. */
-  get ends(): Ends | undefined {
+  /** What to store. */
+  get ends(): Ends {
     const { latest, oldest, front, back, backPanes, first, next, rest } = this;
-    if (front === '') return undefined;
     return rest === undefined
       ? [latest, latest - oldest, front, back, backPanes, first, next]
       : [latest, latest - oldest, front, back, backPanes, first, next, rest];

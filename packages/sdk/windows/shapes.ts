@@ -16,6 +16,8 @@ export interface Closed {
  * that an earlier deployment opened can finish in their own shape.
  */
 export abstract class Shape {
+  protected readonly overlaps: boolean = false;
+
   constructor(
     readonly name: string,
     protected readonly folder: Folder,
@@ -31,7 +33,7 @@ export abstract class Shape {
   abstract close(at: number, ctx: Context): Closed | undefined;
 
   protected panes(ctx: Context): Panes {
-    return new Panes(ctx, this.name, this.folder);
+    return new Panes(ctx, this.name, this.folder, this.overlaps);
   }
 
   /** `due` is the end of the record's first window. */
@@ -84,6 +86,8 @@ class Tumbling extends Shape {
 
 /** Time is cut into panes wherever a window starts or ends, so a record is added once, however many windows it is in. */
 class Hopping extends Shape {
+  protected override readonly overlaps = true;
+
   constructor(
     name: string,
     folder: Folder,
@@ -118,6 +122,8 @@ class Hopping extends Shape {
 
 /** A pane for each timestamp, and a window that ends with each pane. */
 class Sliding extends Shape {
+  protected override readonly overlaps = true;
+
   constructor(
     name: string,
     folder: Folder,
