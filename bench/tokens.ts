@@ -14,7 +14,7 @@ export const keep = defineHandler({
   handle(record, ctx) { ctx.state = record.value; },
 });`;
 /** The tokens take turns, so that warming up and the machine's mood fall on both. */
-const ROUNDS = 5;
+const ROUNDS = 4;
 
 interface Caller {
   readonly token: string;
@@ -32,10 +32,10 @@ export async function tokens(store: StoreKind, sizes = [10, 1_000]) {
       const ok = async (token: string, request: string) =>
         assert.equal((await http({ url, grpc, token }, request)).status, 200);
       const cases: [string, number, (caller: Caller) => Promise<unknown>][] = [
-        ['append of one record', 600, ({ client }) => client.append('shop.records', { value: 1 })],
-        ['gRPC Get', 300, ({ token }) => lines.get(token)!.call(grpc, QueueServiceService.get, page, 10_000)],
-        ['HTTP GET of a register', 300, ({ token }) => ok(token, 'GET /v1/state/shop.key')],
-        ['connect', 10, ({ token }) => connect({ url, token }).then((client) => client.close())],
+        ['append of one record', 200, ({ client }) => client.append('shop.records', { value: 1 })],
+        ['gRPC Get', 200, ({ token }) => lines.get(token)!.call(grpc, QueueServiceService.get, page, 10_000)],
+        ['HTTP GET of a register', 200, ({ token }) => ok(token, 'GET /v1/state/shop.key')],
+        ['connect', 5, ({ token }) => connect({ url, token }).then((client) => client.close())],
         ['all of a state', 1, async ({ client }) => assert.equal((await client.states('shop.keep')).length, keys)],
       ];
       const rows: Row[] = [];

@@ -287,6 +287,7 @@ describe('the OpenAPI document', () => {
       'skip',
       'reset',
       'redrive',
+      'recover',
       'move',
       'listBackends',
       'retireBackend',

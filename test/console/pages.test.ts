@@ -250,6 +250,25 @@ describe.runIf(chromium)('the console, in Chromium', () => {
     await shows(card('Instances'), /runner-\d\s+Ready/);
   });
 
+  test('a token with a prefix sees only its own on every page, until it is revoked', async () => {
+    const wish = JSON.stringify({ name: 'counter', role: 'read', prefixes: ['count'] });
+    const issued = await http('POST', '/v1/tokens', cluster.local.token, wish);
+    await press('Sign out');
+    await page.getByLabel('a token').fill(((await issued.json()) as { token: string }).token);
+    await press('Sign in');
+    const places = { '': 'counts', queues: 'counts', deployments: 'count', nodes: 'count v1', 'race/count': 'Racing' };
+    for (const [place, text] of Object.entries(places)) {
+      await open(place);
+      await shows(page.getByRole('main'), text);
+      expect(await page.locator('body').innerText(), place).not.toMatch(/clicks|orders|picky|notify|greeter/);
+    }
+    await http('DELETE', '/v1/tokens/counter', cluster.local.token);
+    await shows(page.getByRole('alert'), 'revoked');
+    await page.getByLabel('a token').fill(cluster.local.token);
+    await press('Sign in');
+    await shows(page.getByRole('main'), 'Racing');
+  });
+
   test('the race pauses, and a step opens to both attempts and one winner', async () => {
     await open('race/count');
     await shows(card('Latest step'), 'runner-');
