@@ -3,10 +3,11 @@ import type { Logs } from '../client/logs.js';
 import { type Changes, Mirror } from '../client/mirror.js';
 import { Bell } from '../protocol/bell.js';
 import { checkFormat } from '../protocol/formats.js';
-import type { LogRef, Origin } from '../protocol/generated/deadheat/v1/log.js';
+import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
 import { Step } from '../protocol/generated/deadheat/v1/stored.js';
 import { encode } from '../protocol/wire.js';
 import type { ShardObserver } from './observer.js';
+import { originsOf } from './origin.js';
 import { checkOutput, Publication, type Publisher } from './publication.js';
 import { type Committed, progressOf } from './target.js';
 
@@ -28,11 +29,12 @@ export class StepRegister {
   ) {
     this.mirror = new Mirror(logs, log, (changes) => this.adopt(changes, this.mirror.wonLast));
     this.mirror.changes.listen(this.changes.ring);
+    const originIn = inputs && originsOf(inputs);
     this.publisher = {
       logs,
       writer: log.id,
       catchUp: () => this.mirror.catchUp(),
-      origin: inputs && (() => originOf(this.step, inputs)),
+      origin: originIn && (() => originIn(this.step)),
       onFailure: this.changes.ring,
       observer,
     };
@@ -88,10 +90,6 @@ export class StepRegister {
     this.publication?.cancel();
     this.publication = new Publication(this.publisher, this.step, this.version - 1, wonLast);
   }
-}
-
-function originOf({ cursors }: Step, inputs: () => readonly LogRef[]): Origin {
-  return { cursors: inputs().map(({ id }) => cursors[id] ?? { offset: 0 }) };
 }
 
 export function decodeStep(value: Buffer | undefined): Step {

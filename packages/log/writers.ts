@@ -14,13 +14,13 @@ import type { Log } from './log.js';
 
 // What a log keeps of the shards that write to it, for the day that their store or its own is restored.
 
-/** These two keep the origins in a head under 30,000 bytes. */
+/** These two keep the origins in a head under 35,000 bytes. */
 const ORIGINS_MAX = 256;
 const ORIGIN_INPUTS_MAX = 4;
 
 export function originToKeep({ writers }: Head, origin: Origin | undefined, batch: Batch): Origin | undefined {
   if (!origin || writers.length > ORIGINS_MAX || origin.cursors.length > ORIGIN_INPUTS_MAX) return undefined;
-  return { cursors: origin.cursors, watermark: batch.watermark };
+  return { ...origin, watermark: batch.watermark };
 }
 
 export function checkRoomForShard({ writers }: Head): void {

@@ -3,6 +3,7 @@ import type { Cluster } from '../../client/cluster.js';
 import { holdIn } from '../../client/holds.js';
 import { logOfPartition } from '../../client/partition-reader.js';
 import { isHalt } from '../../engine/audit.js';
+import { checksumOfInputs } from '../../engine/origin.js';
 import { unpackMark } from '../../engine/time/mark.js';
 import type { Cursor, LastWrite, LogRef } from '../../protocol/generated/deadheat/v1/log.js';
 import type { Replay_Output as Published } from '../../protocol/generated/deadheat/v1/stored.js';
@@ -117,7 +118,7 @@ async function publishedIn(
   inputs: readonly Input[],
   { origin }: LastWrite,
 ): Promise<Published | undefined> {
-  if (origin?.cursors.length !== inputs.length) return undefined;
+  if (origin?.inputs !== checksumOfInputs(inputs.map(({ log }) => log))) return undefined;
   const offsets: Record<string, number> = {};
   let { watermark = -Infinity } = origin;
   if (Number.isFinite(watermark)) watermark = unpackMark(watermark).mark;
