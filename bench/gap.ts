@@ -47,15 +47,7 @@ export async function faultGaps(store: StoreKind, faults: number) {
     const stop = sendAtRate(rig.client, 1_000);
     const windows = await injectFaults(rig, { 'db-sink': leadingReplica(rig) }, faults);
     await checkSaved(rig, await stop());
-    const commits = await sql(
-      rig.databaseUrl,
-      'select distinct extract(epoch from pg_xact_commit_timestamp(xmin))::float8 * 1000 as at from saved order by 1',
-    );
-    return reportGaps(
-      `sink's commits, ${store}`,
-      windows,
-      commits.map(({ at }) => at),
-    );
+    return reportGaps(`sink's commits, ${store}`, windows, await commitTimes(rig.databaseUrl));
   });
   return [...ofHandler, ...ofSink];
 }
@@ -82,8 +74,14 @@ function storeAlone(kind: StoreKind) {
   });
 }
 
-export async function checkSaved({ client, databaseUrl }: Rig, sent: number) {
-  while ((await client.status()).deployments[0]!.shards[0]!.lag !== 0) await sleep(50);
+export async function commitTimes(databaseUrl: string): Promise<number[]> {
+  const text =
+    'select distinct extract(epoch from pg_xact_commit_timestamp(xmin))::float8 * 1000 as at from saved order by 1';
+  return (await sql(databaseUrl, text)).map(({ at }) => at);
+}
+
+export async function checkSaved({ client, databaseUrl }: Pick<Rig, 'client' | 'databaseUrl'>, sent: number) {
+  while ((await client.status()).deployments.find(({ kind }) => kind === 'sink')!.shards[0]!.lag !== 0) await sleep(50);
   const [saved] = await sql(databaseUrl, 'select count(*)::int as rows, count(distinct id)::int as ids from saved');
   if (saved.rows !== sent || saved.ids !== sent)
     throw new Error(`Not exactly once: ${sent} inputs gave ${saved.rows} rows.`);
@@ -157,13 +155,16 @@ async function recovered({ client }: Rig) {
   }
 }
 
+export function longestGap(outputAt: readonly number[], from: number, to: number) {
+  return outputAt.reduce(
+    (gap, at, index) =>
+      index > 0 && at > from && outputAt[index - 1]! < to ? Math.max(gap, at - outputAt[index - 1]!) : gap,
+    0,
+  );
+}
+
 function reportGaps(title: string, windows: Window[], outputAt: number[]) {
-  const longest = (from: number, to: number) =>
-    outputAt.reduce(
-      (gap, at, index) =>
-        index > 0 && at > from && outputAt[index - 1]! < to ? Math.max(gap, at - outputAt[index - 1]!) : gap,
-      0,
-    );
+  const longest = (from: number, to: number) => longestGap(outputAt, from, to);
   console.log(`Longest gap in the ${title}:`);
   const medians = [...new Set(windows.map(({ name }) => name))].map((name) => {
     const found = windows.filter((window) => window.name === name).map(({ at }) => longest(at, at + WINDOW_MS));

@@ -18,6 +18,7 @@ import { latency } from './latency.js';
 import { move } from './move.js';
 import { outlets } from './outlets.js';
 import { paging } from './paging.js';
+import { rolling } from './rolling.js';
 import { scale } from './scale.js';
 import { concurrency, largeState, manyTimers } from './state.js';
 import { throughput } from './throughput.js';
@@ -30,6 +31,7 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   latency,
   throughput,
   gaps,
+  rolling,
   windows,
   state: largeState,
   timers: manyTimers,

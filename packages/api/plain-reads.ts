@@ -2,9 +2,10 @@ import type { QueueEntry } from '../client/catalog-entries.js';
 import { FOLLOW_WAIT_MS, type Logs } from '../client/logs.js';
 import { cursorIn, logOfPartition, PartitionReader } from '../client/partition-reader.js';
 import { resumingAt } from '../client/start-offset.js';
-import { DeadheatError } from '../protocol/errors.js';
+import { DeadheatError, hasCode } from '../protocol/errors.js';
 import { Cursor } from '../protocol/generated/deadheat/v1/log.js';
 import type { GetRecordsRequest, GetRecordsResponse, StoredRecord } from '../protocol/generated/deadheat/v1/queue.js';
+import type { Lifetime } from '../protocol/lifetime.js';
 import { LIMITS } from '../protocol/limits.js';
 
 const DEFAULT_LIMIT = 100;
@@ -33,8 +34,24 @@ export interface PlainRead extends GetRecordsRequest {
   readonly browse?: boolean;
 }
 
+/** A service that is stopping cuts the wait short, and still answers. */
+export async function getRecords(
+  logs: Logs,
+  queue: QueueEntry,
+  request: PlainRead,
+  call: Lifetime,
+  serving: Lifetime,
+): Promise<GetRecordsResponse> {
+  try {
+    return await firstRecords(logs.within(call), queue, request);
+  } catch (error) {
+    if (!serving.ended || !hasCode(error, 'CANCELLED')) throw error;
+    return firstRecords(logs, queue, { ...request, waitMs: 0 });
+  }
+}
+
 /** The first response that has records, or an empty one when the wait is over. */
-export async function getRecords(logs: Logs, queue: QueueEntry, request: PlainRead): Promise<GetRecordsResponse> {
+async function firstRecords(logs: Logs, queue: QueueEntry, request: PlainRead): Promise<GetRecordsResponse> {
   if (request.waitMs > LIMITS.waitMs)
     throw new DeadheatError('INVALID_ARGUMENT', `A read waits at most ${LIMITS.waitMs} ms.`);
   const deadline = logs.world.elapsed() + request.waitMs;

@@ -41,7 +41,7 @@ export function queueService(cluster: Cluster, producer: Producer, serving: Life
       );
     }),
     get: unary(serving, async (request, lifetime) =>
-      getRecords(logs.within(lifetime), await cluster.queue(request.queue), request),
+      getRecords(logs, await cluster.queue(request.queue), request, lifetime, serving),
     ),
     subscribe: streaming(serving, async function* (request, lifetime) {
       yield* subscribe(logs.within(lifetime), await cluster.queue(request.queue), request);

@@ -115,7 +115,7 @@ export function lifetimeWhile(catalog: Catalog, parent: Lifetime, holds: () => b
   return lifetime;
 }
 
-async function progressOf(logs: Logs, move: MoveEntry): Promise<MoveProgress> {
+export async function progressOf(logs: Logs, move: MoveEntry): Promise<MoveProgress> {
   const [original, { move: staging, records }] = await lookAtBoth(logs, move.log, move.to, move.number);
   const begun = staging?.number === move.number;
   if (begun && staging.phase === Phase.SETTLED) return { phase: 'finishing', copiedRecords: records, records };

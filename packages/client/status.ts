@@ -1,15 +1,26 @@
 import type { Blocked, WorkerReport } from '../protocol/generated/deadheat/v1/grid.js';
 import type { QueueDescription_Reader as Reader } from '../protocol/generated/deadheat/v1/queue.js';
 import type { DeploymentEntry, InstanceEntry, NodeEntry } from './catalog-entries.js';
+import type { ShardName } from './move-entries.js';
 
 /** A count is null when a node or store that it needs did not answer. */
 export interface Status {
   readonly nodes: readonly NodeStatus[];
   readonly queues: readonly QueueStatus[];
   readonly deployments: readonly DeploymentStatus[];
+  readonly moves: readonly MoveStatus[];
   /** Deployments of the last day that failed and have not been tried since, with each node's error. */
   readonly failures: readonly { readonly names: readonly string[]; readonly message: string }[];
   readonly problems: readonly string[];
+}
+
+/** A partition or a shard's state on its way to another backend. */
+export interface MoveStatus extends ShardName {
+  readonly from: string;
+  readonly to: string;
+  readonly calledOff: boolean;
+  readonly copiedRecords: number | null;
+  readonly records: number | null;
 }
 
 export interface NodeStatus extends NodeEntry {

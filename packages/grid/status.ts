@@ -4,7 +4,10 @@ import type { Cluster } from '../client/cluster.js';
 import { instancesOf, isActive, isSuperseded, namesIn } from '../client/deployments.js';
 import { readersOf } from '../client/describe-queue.js';
 import { holdIn } from '../client/holds.js';
-import type { DeploymentStatus, QueueStatus, ShardStatus, Status } from '../client/status.js';
+import type { Logs } from '../client/logs.js';
+import type { MoveEntry } from '../client/move-entries.js';
+import { progressOf } from '../client/moves.js';
+import type { DeploymentStatus, MoveStatus, QueueStatus, ShardStatus, Status } from '../client/status.js';
 import { isHalt } from '../engine/audit.js';
 import { formatMs, MINUTE_MS } from '../protocol/duration.js';
 import { messageOf } from '../protocol/errors.js';
@@ -36,9 +39,10 @@ export async function gatherStatus(
   const sorted = <S extends 'node' | 'queue' | 'deployment'>(section: S) =>
     catalog.names(section).map((name) => catalog.get(section, name)!);
   const [nodes, queues, deployments] = [sorted('node'), sorted('queue'), sorted('deployment')];
-  const [reports, infos] = await Promise.all([
+  const [reports, infos, moves] = await Promise.all([
     answersBy(nodes, ask),
     answersBy(queues.flatMap(partitionLogs), (log) => logs.call(log, 'describe', {})),
+    Promise.all(catalog.all('move').map((move) => moveStatus(logs, move))),
   ]);
   return {
     nodes: nodes.map((node) => ({
@@ -63,12 +67,19 @@ export async function gatherStatus(
       };
     }),
     deployments: deployments.map((deployment) => deploymentStatus(cluster, deployment, reports, infos)),
+    moves,
     failures: catalog
       .all('rollout')
       .filter((rollout) => rollout.result?.failure && !isSuperseded(catalog, rollout))
       .map((rollout) => ({ names: namesIn(rollout), message: rollout.result!.failure!.message })),
     problems,
   };
+}
+
+async function moveStatus(logs: Logs, move: MoveEntry): Promise<MoveStatus> {
+  const { kind, name, shard, log, to, calledOff = false } = move;
+  const { copiedRecords = null, records = null } = (await progressOf(logs, move).catch(() => undefined)) ?? {};
+  return { kind, name, shard, from: log.backend, to, calledOff, copiedRecords, records };
 }
 
 /** Unknown if any part is. */

@@ -20,7 +20,7 @@ export function addClusterRoutes(app: FastifyInstance, { node, cluster, status }
   const get = (url: string, operation: Operation, handle: () => Promise<unknown>): void =>
     addRoute(app, { method: 'GET', url, ...operation, handle });
   const checkReady = async (): Promise<object> => {
-    if (catalog.version < 0 || node.server.serving.ended)
+    if (catalog.version < 0 || node.stopping)
       throw new DeadheatError('UNAVAILABLE', 'The gateway is starting or stopping.');
     return { ok: true };
   };

@@ -123,7 +123,7 @@ export function addRecordRoutes(app: FastifyInstance, { cluster, producer }: Htt
       const { entry, codec } = formatOf(await cluster.queue(params.queue));
       const offset = await offsetOf(cluster.logs, entry, params.partition, from ?? 'earliest');
       const request = { ...params, from: offset, cursor, browse, limit: limit ?? 0, waitMs: toMs(wait, 'wait') };
-      const page = await getRecords(cluster.logs.within(lifetimeOf(reply)), entry, request);
+      const page = await getRecords(cluster.logs, entry, request, lifetimeOf(reply), app.serving);
       const records = page.records.map(({ key = null, value, ...rest }) =>
         recordToJson({ ...rest, key, value: value ? codec.decode(value) : null }),
       );

@@ -90,6 +90,20 @@ export const Status = z
     nodes: z.array(NodeStatus),
     queues: z.array(QueueStatus),
     deployments: z.array(DeploymentStatus),
+    moves: z
+      .array(
+        z.object({
+          kind: z.enum(['queue', 'state']),
+          name: z.string(),
+          shard: z.int(),
+          from: z.string(),
+          to: z.string(),
+          calledOff: z.boolean(),
+          copiedRecords: z.int().nullable(),
+          records: z.int().nullable(),
+        }),
+      )
+      .describe('Those that are under way.'),
     failures: z.array(z.object({ names, message: z.string() })).describe('Deployments of the last day that failed.'),
     problems: names,
   })

@@ -1,6 +1,7 @@
 import { replicaService } from '../../packages/api/replica-service.js';
 import type { DeploymentEntry, NodeEntry } from '../../packages/client/catalog-entries.js';
 import { Agent } from '../../packages/grid/agent.js';
+import { untilWorking } from '../../packages/grid/readiness.js';
 import { Supervisor } from '../../packages/grid/supervisor.js';
 import { ReplicaServiceService } from '../../packages/protocol/generated/deadheat/v1/grid.js';
 import { chosenExporter } from '../../packages/runtime/tracing.js';
@@ -13,7 +14,7 @@ import { type NodeMethods, startWorkerThread, ThreadWorker } from './thread-work
 /** A gateway normally finishes a deployment within this time. */
 const GATEWAYS_TURN_MS = 2_000;
 
-/** Joins the cluster as a node that runs users' code, and runs the share that the catalog gives it. */
+/** Joins the cluster as a node that runs users' code, and runs the share that the catalog gives it. Resolves once that runs. */
 export async function startAgentNode(node: Node, own?: Partial<NodeEntry>): Promise<void> {
   // A wrong setting must stop the node here, and not each worker later.
   chosenExporter();
@@ -36,4 +37,5 @@ export async function startAgentNode(node: Node, own?: Partial<NodeEntry>): Prom
   node.attempts = (request) => workers.attempts(request);
   node.finishWork = () => Promise.all([agent.stop(), threads.stop()]);
   void new Supervisor(cluster, GATEWAYS_TURN_MS).run();
+  await untilWorking(cluster, entry.id, () => agent.report());
 }

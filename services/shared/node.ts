@@ -3,7 +3,7 @@ import { GuestList } from '../../packages/api/access/guest-list.js';
 import type { NodeEntry, Service } from '../../packages/client/catalog-entries.js';
 import type { Cluster } from '../../packages/client/cluster.js';
 import { dialCluster } from '../../packages/client/connection.js';
-import { join, removeNode, stayJoined } from '../../packages/grid/membership.js';
+import { hasStandIn, join, removeNode, stayJoined } from '../../packages/grid/membership.js';
 import { DeadheatError, messageOf } from '../../packages/protocol/errors.js';
 import {
   type InvokeRequest,
@@ -38,6 +38,8 @@ import { processSamples, reportSamples, threadSamples } from './telemetry/node-s
 export const SERVICE_PATIENCE_MS = 10_000;
 const GOODBYE_MS_MAX = 500;
 const PING_TIMEOUT_MS = 2_000;
+/** A stopping node answers until callers have turned to its twin: a load balancer by its probes, the others by the catalog. */
+const LINGER_MS = { gateway: 2_000, others: 100 };
 
 export interface NodeConfig {
   readonly service: Service;
@@ -70,6 +72,10 @@ export class Node {
   readonly logger: Logger;
   readonly tls: ServerTls | undefined;
   address = '';
+  get stopping(): boolean {
+    return this.membership.ended;
+  }
+
   /** Once it has connected. */
   guests!: GuestList;
   /** A node that runs services replaces it. */
@@ -197,12 +203,15 @@ export class Node {
 
   async stop(): Promise<void> {
     this.membership.end();
+    this.server.setHealthy(false);
     if (this.entry) {
+      const lingerMs = this.entry.service === 'gateway' ? LINGER_MS.gateway : LINGER_MS.others;
+      const lingered = hasStandIn(this.cluster.catalog, this.entry) ? sleep(realWorld, lingerMs) : undefined;
       // If the root is away, a gateway removes the entry later.
       const goodbye = removeNode(this.connected!, this.entry).catch(() => {});
       await Promise.race([goodbye, sleep(realWorld, GOODBYE_MS_MAX)]);
+      await Promise.all([this.finishWork(), lingered]);
     }
-    await this.finishWork();
     await this.server.drain();
     for (const stop of this.stops) await stop();
     this.connected?.close();

@@ -78,6 +78,7 @@ export function status(grant: Grant, whole: Status): Status {
     nodes: whole.nodes.map((node) => ({ ...node, problems: [] })),
     queues: within(grant, whole.queues).map((one) => ({ ...one, stuckHolds: holds(grant, one.stuckHolds) })),
     ...deployments(grant, whole),
+    moves: within(grant, whole.moves),
     failures: [],
     problems: [],
   };

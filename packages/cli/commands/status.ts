@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { DeploymentStatus, Status } from '../../client/status.js';
+import type { DeploymentStatus, MoveStatus, Status } from '../../client/status.js';
 import { formatMs } from '../../protocol/duration.js';
 import { indent, show, table } from '../output.js';
 import { blockedShards } from './blocked-description.js';
@@ -16,7 +16,7 @@ export function addStatus(program: Command): void {
 }
 
 function describeStatus(status: Status): string {
-  const { nodes, queues, deployments, failures, problems } = status;
+  const { nodes, queues, deployments, moves = [], failures, problems } = status;
   const deadLetters = deadLetterRows(status);
   const watermarks = deployments.flatMap(watermarkRows);
   const nodeRows = nodes.map(({ id, service, pid, address, url, up }) => [
@@ -59,6 +59,7 @@ function describeStatus(status: Status): string {
       : []),
     ...(watermarks.length > 0 ? [table(['EVENT TIME OF', 'SHARD', 'WATERMARK'], watermarks)] : []),
     ...(deadLetters.length > 0 ? [table(['DEAD-LETTER QUEUE', 'RECORDS', 'FROM'], deadLetters)] : []),
+    ...(moves.length > 0 ? [table(['MOVING', 'SHARD', 'FROM', 'TO', 'RECORDS COPIED'], moves.map(moveRow))] : []),
     ...troubles,
   ].join('\n\n');
 }
@@ -83,6 +84,20 @@ function serviceRow({ name, version, phase, paused, instances, workers }: Deploy
       .sort()
       .join(', '),
   ];
+}
+
+function moveRow({
+  kind,
+  name,
+  shard,
+  from,
+  to,
+  calledOff,
+  copiedRecords,
+  records,
+}: MoveStatus): (string | number | null)[] {
+  const progress = records === null ? null : `${copiedRecords} of ${records}`;
+  return [`${kind} ${name}`, shard, from, to, calledOff ? 'being called off' : progress];
 }
 
 function shardRows({ kind, name, phase, paused, shards }: DeploymentStatus): (string | number | null)[][] {
