@@ -151,7 +151,11 @@ export interface Origin {
   /** In the order of its inputs. */
   cursors: Cursor[];
   /** The batch's, which the log fills in. */
-  watermark?: number | undefined;
+  watermark?:
+    | number
+    | undefined;
+  /** A checksum of the inputs' ids, since new code may read others. */
+  inputs: number;
 }
 
 /** A writer's last batch. */
@@ -1775,7 +1779,7 @@ export const LogAppend: MessageFns<LogAppend> = {
 };
 
 function createBaseOrigin(): Origin {
-  return { cursors: [], watermark: undefined };
+  return { cursors: [], watermark: undefined, inputs: 0 };
 }
 
 export const Origin: MessageFns<Origin> = {
@@ -1785,6 +1789,9 @@ export const Origin: MessageFns<Origin> = {
     }
     if (message.watermark !== undefined) {
       writer.uint32(17).double(message.watermark);
+    }
+    if (message.inputs !== 0) {
+      writer.uint32(29).fixed32(message.inputs);
     }
     return writer;
   },
@@ -1818,6 +1825,14 @@ export const Origin: MessageFns<Origin> = {
             message.watermark = reader.double();
             continue;
           }
+          case 3: {
+            if (tag !== 29) {
+              break;
+            }
+
+            message.inputs = reader.fixed32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1837,6 +1852,7 @@ export const Origin: MessageFns<Origin> = {
     const message = createBaseOrigin();
     message.cursors = object.cursors?.map((e) => Cursor.fromPartial(e)) || [];
     message.watermark = object.watermark ?? undefined;
+    message.inputs = object.inputs ?? 0;
     return message;
   },
 };
