@@ -13,7 +13,7 @@ export function latencies(values: readonly number[]) {
 }
 
 /** From Linux's /proc. Pss counts shared pages once, and RssAnon leaves out the embedded store's mapped file. */
-export function memoryMiB(pids: readonly number[], field: 'Pss' | 'RssAnon') {
+export function memoryMiB(pids: readonly number[], field: 'Pss' | 'RssAnon' | 'VmHWM') {
   if (process.platform !== 'linux') return Number.NaN;
   const file = field === 'Pss' ? 'smaps_rollup' : 'status';
   const kib = pids.map((pid) =>

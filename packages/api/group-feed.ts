@@ -9,6 +9,7 @@ import type { Bell } from '../protocol/bell.js';
 import { formatMs, MINUTE_MS } from '../protocol/duration.js';
 import { DeadheatError } from '../protocol/errors.js';
 import type { QueueRecord } from '../sdk/queue.js';
+import { DetachedPortionReader } from './portion-reader.js';
 
 /** A member that hangs must not keep its partitions for ever. */
 const COMMIT_MS_MAX = 5 * MINUTE_MS;
@@ -30,7 +31,8 @@ export async function* followInGroup(
   const onRun = (next: Receipt): void => {
     receipt = next;
   };
-  for await (const records of consumeInGroup(logs, format, { ...reading, follow: true, singly: false, onRun })) {
+  const following = { ...reading, follow: true, singly: false, onRun, Reader: DetachedPortionReader };
+  for await (const records of consumeInGroup(logs, format, following)) {
     // A consumer that doesn't even take the records can't be told why it is put out.
     const taken = logs.world.after(COMMIT_MS_MAX, () => wanted.end());
     const forget = wanted.onEnd(taken);

@@ -1,17 +1,19 @@
 import type { QueueEntry } from '../client/catalog-entries.js';
 import { FOLLOW_WAIT_MS, type Logs } from '../client/logs.js';
-import { cursorIn, logOfPartition, PartitionReader } from '../client/partition-reader.js';
+import { logOfPartition, type OpenedPage, PartitionReader } from '../client/partition-reader.js';
 import { resumingAt } from '../client/start-offset.js';
 import { DeadheatError, hasCode } from '../protocol/errors.js';
 import { Cursor } from '../protocol/generated/deadheat/v1/log.js';
 import type { GetRecordsRequest, GetRecordsResponse, StoredRecord } from '../protocol/generated/deadheat/v1/queue.js';
 import type { Lifetime } from '../protocol/lifetime.js';
 import { LIMITS } from '../protocol/limits.js';
+import { portionBytes } from '../runtime/capacity.js';
+import { readPlace, writePlace } from './place-text.js';
+import { firstOf, PortionReader, portionSize, rangeIn, recordBytesAt } from './portion-reader.js';
 
 const DEFAULT_LIMIT = 100;
 /** With one more record of the largest size, this fits the 4 MB that gRPC clients take by default. */
 const RESPONSE_BYTES_TARGET = 2 * 1_048_576;
-const RECORD_OVERHEAD_BYTES = 48;
 
 const GIVEN_OUT_MAX = 10_000;
 
@@ -56,10 +58,24 @@ async function firstRecords(logs: Logs, queue: QueueEntry, request: PlainRead): 
     throw new DeadheatError('INVALID_ARGUMENT', `A read waits at most ${LIMITS.waitMs} ms.`);
   const deadline = logs.world.elapsed() + request.waitMs;
   const waitMs = (): number => Math.max(0, Math.round(deadline - logs.world.elapsed()));
-  for await (const response of responses(logs, queue, request, waitMs)) {
-    if (response.records.length > 0 || waitMs() <= 1) return response;
+  const reader = new PartitionReader(queue, request.partition, await openingOf(logs, queue, request));
+  const records: StoredRecord[] = [];
+  const room = { records: request.limit || DEFAULT_LIMIT, bytes: RESPONSE_BYTES_TARGET };
+  for (;;) {
+    const options = { waitMs: records.length > 0 ? 0 : waitMs(), bytesMax: portionBytes(room.records * 256, 1) };
+    // In a callback, so that no page is kept while the next is awaited.
+    const { next, end } = await reader.read(logs, options).then((page) => {
+      const portion = firstOf(page, room);
+      const before = records.length;
+      room.bytes -= copyRecords(portion, request.partition, records);
+      room.records -= records.length - before;
+      return { next: portion.next, end: portion.end };
+    });
+    // A busy process doesn't wait for a second page while it holds much of a first.
+    const full = room.records <= 0 || RESPONSE_BYTES_TARGET - room.bytes >= portionBytes(RESPONSE_BYTES_TARGET, 1);
+    if (full || (next.offset >= end && (records.length > 0 || waitMs() <= 1)))
+      return responseOf(reader, request, records, next, end);
   }
-  throw new DeadheatError('INTERNAL', 'A read ended without a response.');
 }
 
 export async function* subscribe(
@@ -67,65 +83,60 @@ export async function* subscribe(
   queue: QueueEntry,
   request: GetRecordsRequest,
 ): AsyncGenerator<GetRecordsResponse> {
-  for await (const response of responses(logs.within(logs.lifetime, Infinity), queue, request, () => FOLLOW_WAIT_MS)) {
+  const patient = logs.within(logs.lifetime, Infinity);
+  const reader = new PortionReader(queue, request.partition, await openingOf(patient, queue, request));
+  // In a function of its own, since a suspended generator would keep the page alive.
+  const nextResponse = async (): Promise<GetRecordsResponse> => {
+    const { records: recordsMax, bytes } = portionSize();
+    const size = { records: Math.min(request.limit || DEFAULT_LIMIT, recordsMax), bytes };
+    const portion = await reader.read(patient, { waitMs: FOLLOW_WAIT_MS }, size);
+    const records: StoredRecord[] = [];
+    copyRecords(portion, request.partition, records);
+    return responseOf(reader, request, records, portion.next, portion.end);
+  };
+  for (;;) {
+    const response = await nextResponse();
     if (response.records.length > 0) yield response;
   }
 }
 
-/** Gives a response whenever one is full, and whenever it reaches the end. */
-async function* responses(
-  logs: Logs,
-  queue: QueueEntry,
-  request: PlainRead,
-  waitMs: () => number,
-): AsyncGenerator<GetRecordsResponse> {
-  const { partition, browse } = request;
-  const limit = request.limit || DEFAULT_LIMIT;
-  if (limit > LIMITS.pageRecords)
+async function openingOf(logs: Logs, queue: QueueEntry, request: PlainRead): Promise<Cursor | undefined> {
+  if (request.limit > LIMITS.pageRecords)
     throw new DeadheatError('INVALID_ARGUMENT', `A read gives at most ${LIMITS.pageRecords} records. Lower the limit.`);
-  const reader = new PartitionReader(
-    queue,
-    partition,
-    browse ? await nearest(logs, queue, request) : startOf(queue, request),
-  );
-  let [records, bytes]: [StoredRecord[], number] = [[], 0];
-  const respond = (cursor: Cursor, end: number): GetRecordsResponse => {
-    const response = {
-      records,
-      next: cursor.offset,
-      end,
-      cursor: `${reader.log.id}~${Buffer.from(Cursor.encode(cursor).finish()).toString('base64url')}`,
-    };
-    if (!browse) remember(reader.log.id, cursor);
-    [records, bytes] = [[], 0];
-    return response;
-  };
-  for (;;) {
-    const page = await reader.read(logs, { waitMs: records.length > 0 ? 0 : waitMs(), bytesMax: limit * 256 });
-    for (const placed of page.batches) {
-      const { frame, batch } = placed;
-      for (let index = batch.indexFrom(page.from - frame.offset); index < batch.count; index++) {
-        if (records.length === limit || bytes >= RESPONSE_BYTES_TARGET)
-          yield respond(cursorIn(placed, index, page.next.compactedSeen), page.end);
-        const [key, value, headers] = [
-          batch.keyAt(index) ?? undefined,
-          batch.valueAt(index) ?? undefined,
-          batch.headersAt(index),
-        ];
-        records.push({
-          partition,
-          offset: frame.offset + batch.offsetAt(index),
-          key,
-          value,
-          timestamp: batch.timestampAt(index),
-          headers,
-        });
-        bytes +=
-          batch.bytesBetween(index, index + 1) + Buffer.byteLength(JSON.stringify(headers)) + RECORD_OVERHEAD_BYTES;
-      }
+  return request.browse ? nearest(logs, queue, request) : startOf(queue, request);
+}
+
+/** Gives their size. */
+function copyRecords(portion: OpenedPage, partition: number, into: StoredRecord[]): number {
+  let bytes = 0;
+  for (const placed of portion.batches) {
+    const { frame, batch } = placed;
+    for (let [index, stop] = rangeIn(portion, placed); index < stop; index++) {
+      const value = batch.valueAt(index);
+      into.push({
+        partition,
+        offset: frame.offset + batch.offsetAt(index),
+        key: batch.keyAt(index) ?? undefined,
+        // A view would keep its whole batch in memory for as long as the caller stalls.
+        value: value ? Buffer.from(value) : undefined,
+        timestamp: batch.timestampAt(index),
+        headers: batch.headersAt(index),
+      });
+      bytes += recordBytesAt(batch, index);
     }
-    if (records.length === limit || page.next.offset >= page.end) yield respond(page.next, page.end);
   }
+  return bytes;
+}
+
+function responseOf(
+  { log }: PartitionReader,
+  { browse }: PlainRead,
+  records: StoredRecord[],
+  next: Cursor,
+  end: number,
+): GetRecordsResponse {
+  if (!browse) remember(log.id, next);
+  return { records, next: next.offset, end, cursor: writePlace(log.id, Cursor.encode(next).finish()) };
 }
 
 async function nearest(logs: Logs, queue: QueueEntry, request: GetRecordsRequest): Promise<Cursor | undefined> {
@@ -141,15 +152,15 @@ function startOf(queue: QueueEntry, { partition, from, cursor }: GetRecordsReque
       : (givenOut.get(`${logOfPartition(queue, partition).id} ${from}`) ?? resumingAt(from));
   if (from !== undefined)
     throw new DeadheatError('INVALID_ARGUMENT', 'Give either an offset or a cursor to read from.');
-  const [log, encoded] = cursor.split('~');
-  if (encoded !== undefined && log !== logOfPartition(queue, partition).id) {
+  const given = readPlace(cursor);
+  if (given && given.owner !== logOfPartition(queue, partition).id) {
     throw new DeadheatError(
       'RESYNC',
       `This cursor is for another partition, or for an earlier queue named ${queue.name}. Read from the start.`,
     );
   }
   try {
-    return Cursor.decode(Buffer.from(encoded!, 'base64url'));
+    return Cursor.decode(given!.place);
   } catch {
     throw new DeadheatError('INVALID_ARGUMENT', 'This is not a cursor. Pass one from an earlier response, unchanged.');
   }

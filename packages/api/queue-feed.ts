@@ -7,9 +7,11 @@ import type { QueueFormat } from '../client/queue-format.js';
 import { Bell } from '../protocol/bell.js';
 import { DeadheatError } from '../protocol/errors.js';
 import { Cursor } from '../protocol/generated/deadheat/v1/log.js';
+import { Lifetime } from '../protocol/lifetime.js';
+import { capacity } from '../runtime/capacity.js';
 import type { QueueRecord } from '../sdk/queue.js';
-
-const PAGE_BYTES = 262_144;
+import { readPlace, writePlace } from './place-text.js';
+import { PortionReader } from './portion-reader.js';
 
 export interface FeedOptions extends Pick<ConsumeOptions, 'partition' | 'from' | 'follow'> {
   /** A `place` from an earlier feed of the same partitions. It overrides `from`. */
@@ -23,40 +25,52 @@ export interface Fed {
 }
 
 /**
- * A queue's records, page by page, starting with an answer at once. It holds one page, however many partitions there are
- * and however slow its consumer is.
+ * A queue's records, starting with an answer at once. It holds one portion, however many partitions there are and
+ * however slow its consumer is.
  */
-export async function* followQueue(logs: Logs, format: QueueFormat, options: FeedOptions): AsyncGenerator<Fed> {
+export async function* followQueue(outer: Logs, format: QueueFormat, options: FeedOptions): AsyncGenerator<Fed> {
   const { entry } = format;
-  const { after, follow, partition } = options;
-  const readers = await openReaders(logs, entry, after ? { partition } : options);
-  if (after) resume(entry, readers, after);
-  const patient = logs.within(logs.lifetime, Infinity);
-  const behind = [...readers];
-  const ends = new Map<PartitionReader, number>();
-  const news = new Bell();
-  for (let first = true; behind.length > 0 || follow; first = false) {
-    if (behind.length === 0) await news.wait(logs.lifetime);
-    logs.lifetime.throwIfEnded();
-    const reader = behind.shift()!;
-    const page = await reader.read(first || !follow ? logs : patient, { bytesMax: PAGE_BYTES });
-    const end = follow ? page.end : Math.max(ends.get(reader) ?? page.end, page.wholeFrom);
-    ends.set(reader, end);
-    const records = [...recordsOf(format, reader.partition, page)].flat();
-    if (first || records.length > 0) yield { records, place: placeOf(entry, readers) };
-    if (page.next.offset < end) behind.push(reader);
-    else if (follow) void moreIn(patient, reader).then(() => behind.push(reader) && news.ring());
+  const { after, partition } = options;
+  const count = partition === undefined ? entry.backends.length : 1;
+  const refusal = capacity.followedPartitions.take(count);
+  if (refusal) throw refusal;
+  const logs = outer.within(new Lifetime(outer.lifetime));
+  try {
+    const starts = await openReaders(logs, entry, after ? { partition } : options);
+    const readers = starts.map((start) => new PortionReader(entry, start.partition, start.cursor));
+    if (after) resume(entry, readers, after);
+    yield* feed(logs, format, readers, options.follow ?? false);
+  } finally {
+    logs.lifetime.end();
+    capacity.followedPartitions.leave(count);
   }
 }
 
-/** Drops what it reads, so that nothing piles up behind a slow consumer. The next read meets any failure again. */
-async function moreIn(logs: Logs, { log, cursor }: PartitionReader): Promise<void> {
-  const isQuiet = (): Promise<boolean> =>
-    logs.read(log, cursor, { waitMs: FOLLOW_WAIT_MS, bytesMax: 1 }).then(
-      ({ next }) => next!.offset === cursor!.offset,
-      () => false,
-    );
-  while (await isQuiet());
+async function* feed(logs: Logs, format: QueueFormat, readers: PortionReader[], follow: boolean): AsyncGenerator<Fed> {
+  const patient = logs.within(logs.lifetime, Infinity);
+  const behind = [...readers];
+  const ends = new Map<PortionReader, number>();
+  const news = new Bell();
+  // In a function of its own, since a suspended generator would keep the page alive.
+  const readFrom = async (reader: PortionReader, own: Logs): Promise<QueueRecord[]> => {
+    const waitMs = follow && ends.has(reader) ? FOLLOW_WAIT_MS : 0;
+    const portion = await reader.read(own, { waitMs });
+    const end = follow ? portion.end : Math.max(ends.get(reader) ?? portion.end, portion.wholeFrom);
+    ends.set(reader, end);
+    if (portion.next.offset < end) behind.push(reader);
+    else if (follow) reader.onMore(patient, wake.bind(undefined, reader));
+    return [...recordsOf(format, reader.partition, portion, portion.next.offset)].flat();
+  };
+  const wake = (reader: PortionReader): void => {
+    behind.push(reader);
+    news.ring();
+  };
+  for (let first = true; behind.length > 0 || follow; first = false) {
+    if (behind.length === 0) await news.wait(logs.lifetime);
+    logs.lifetime.throwIfEnded();
+    const records = await readFrom(behind.shift()!, first || !follow ? logs : patient);
+    if (first || records.length > 0) yield { records, place: placeOf(format.entry, readers) };
+  }
 }
 
 /** The queue's id, and then each reader's partition and cursor. */
@@ -66,19 +80,19 @@ function placeOf({ id }: QueueEntry, readers: readonly PartitionReader[]): strin
     writer.uint32(partition).bool(cursor !== undefined);
     if (cursor) Cursor.encode(cursor, writer.fork()).join();
   }
-  return `${id}~${Buffer.from(writer.finish()).toString('base64url')}`;
+  return writePlace(id, writer.finish());
 }
 
 function resume(queue: QueueEntry, readers: readonly PartitionReader[], place: string): void {
-  const [id, encoded] = place.split('~');
-  if (encoded !== undefined && id !== queue.id) {
+  const given = readPlace(place);
+  if (given && given.owner !== queue.id) {
     throw new DeadheatError(
       'RESYNC',
       `This id is for another queue, or for an earlier one named ${queue.name}. Read from the start.`,
     );
   }
   try {
-    const bytes = new BinaryReader(Buffer.from(encoded!, 'base64url'));
+    const bytes = new BinaryReader(given!.place);
     for (const reader of readers) {
       if (bytes.uint32() !== reader.partition) throw new RangeError();
       if (bytes.bool()) reader.cursor = Cursor.decode(bytes.bytes());

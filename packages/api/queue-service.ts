@@ -19,10 +19,12 @@ import { streaming, unary } from '../runtime/grpc-methods.js';
 import { defineQueue, type QueueOptions } from '../sdk/queue.js';
 import { getRecords, subscribe } from './plain-reads.js';
 import { packPlainRecords } from './plain-records.js';
+import { beThrifty } from './thrift.js';
 
 /** Queues by name, for callers that have only the .proto files. Whichever process serves it routes to the backends. */
 export function queueService(cluster: Cluster, producer: Producer, serving: Lifetime): QueueServiceServer {
   const { logs, catalog, world } = cluster;
+  beThrifty(logs);
   return {
     append: unary(serving, async ({ queue, records, idempotencyKey }, _lifetime, metadata) => {
       const format = formatOf(await cluster.queue(queue));

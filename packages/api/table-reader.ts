@@ -1,6 +1,6 @@
 import { partitionLogs } from '../client/catalog-entries.js';
 import type { Cluster } from '../client/cluster.js';
-import { valueToJson } from '../client/json-form.js';
+import { storedToJson } from '../client/json-form.js';
 import { type KeyPage, KeyPager, type PageOptions } from '../client/key-pager.js';
 import { type KeyedLogs, type Row, scanRows, UNBOUNDED } from '../client/key-scan.js';
 import { formatOf, type QueueFormat } from '../client/queue-format.js';
@@ -40,5 +40,5 @@ export class TableReader {
 const valueAt: KeyedLogs<Buffer>['valueAt'] = (batch, index) => Buffer.from(batch.valueAt(index)!);
 
 function entryOf({ codec }: QueueFormat, { name, entries }: Row<Buffer>): TableEntry {
-  return { key: name, value: valueToJson(codec.decode(entries[0]![1])) };
+  return { key: name, value: storedToJson(codec, entries[0]![1]) };
 }

@@ -2,10 +2,9 @@ import type { Bell } from '../protocol/bell.js';
 import { hasCode } from '../protocol/errors.js';
 import type { Cursor, Hold, LogInfo } from '../protocol/generated/deadheat/v1/log.js';
 import { Lifetime, sleep } from '../protocol/lifetime.js';
-import type { QueueEntry } from './catalog-entries.js';
 import { holdIn } from './holds.js';
 import { FOLLOW_WAIT_MS, type Logs } from './logs.js';
-import { type OpenedPage, PartitionReader } from './partition-reader.js';
+import type { OpenedPage, PartitionReader } from './partition-reader.js';
 
 const COMMIT_EVERY_MS = 100;
 
@@ -15,7 +14,7 @@ export class Claim {
   drained = false;
   /** A seek or another member has moved the group's position, so the partition must be claimed afresh. */
   outdated = false;
-  private readonly reader: PartitionReader;
+  readonly partition: number;
   private readonly reading: Lifetime;
   private ready: Promise<OpenedPage> | undefined;
   private firstEnd: number | undefined;
@@ -25,13 +24,13 @@ export class Claim {
 
   constructor(
     private readonly logs: Logs,
-    queue: QueueEntry,
-    readonly partition: number,
+    /** At the hold's cursor. */
+    private readonly reader: PartitionReader,
     readonly hold: Hold,
     private readonly follow: boolean,
     private readonly arrivals: Bell,
   ) {
-    this.reader = new PartitionReader(queue, partition, hold.cursor);
+    this.partition = reader.partition;
     this.reading = new Lifetime(logs.lifetime);
     this.done = hold.cursor!;
     this.committedOffset = this.done.offset;

@@ -11,7 +11,7 @@ import { Membership } from './group-membership.js';
 import { groupHoldName, Roster } from './group-roster.js';
 import { holdIn, takeHold } from './holds.js';
 import type { Logs } from './logs.js';
-import { cursorAfter, recordsOf } from './partition-reader.js';
+import { cursorAfter, PartitionReader, recordsOf } from './partition-reader.js';
 import type { QueueFormat } from './queue-format.js';
 
 /** Short, so that a member gives a partition up soon after it is asked to. */
@@ -25,6 +25,8 @@ export interface GroupReading extends Pick<ConsumeOptions, 'from' | 'follow' | '
   readonly wanted: Lifetime;
   /** Hears of each run before it is given, for a consumer that commits by itself. */
   onRun?(receipt: Receipt): void;
+  /** For a consumer that must hold less than a page of each partition. */
+  readonly Reader?: typeof PartitionReader;
 }
 
 /** The commit that marks a run of records as done. */
@@ -184,7 +186,8 @@ class GroupMember {
     const claims = infos.map((info, index) => {
       const hold = holdIn(info, groupHoldName(this.reading.group));
       if (!hold) throw new DeadheatError('NOT_FOUND', `Group ${this.reading.group} has been deleted.`);
-      return new Claim(logs, format.entry, gained[index]!, hold, this.reading.follow ?? false, this.news);
+      const { Reader = PartitionReader, follow = false } = this.reading;
+      return new Claim(logs, new Reader(format.entry, gained[index]!, hold.cursor), hold, follow, this.news);
     });
     this.claims = [...this.claims, ...claims];
   }

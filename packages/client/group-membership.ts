@@ -1,4 +1,5 @@
 import { type Lifetime, sleep } from '../protocol/lifetime.js';
+import { LIMITS, tooMany } from '../protocol/limits.js';
 import type { World } from '../protocol/ports.js';
 import { LONG_GONE_MS, type Member, type Roster } from './group-roster.js';
 
@@ -44,12 +45,16 @@ export class Membership {
   }
 
   async join(lifetime: Lifetime): Promise<void> {
-    await this.roster.update((members) => [
-      ...[...members]
-        .filter(([, { at }]) => this.world.now() - at > LONG_GONE_MS)
-        .map(([id]): [string, null] => [id, null]),
-      this.entry([]),
-    ]);
+    await this.roster.update((members) => {
+      const gone = [...members].filter(([, { at }]) => this.world.now() - at > LONG_GONE_MS);
+      if (members.size - gone.length >= LIMITS.groupMembers)
+        throw tooMany(
+          'members in a group',
+          LIMITS.groupMembers,
+          'More than its partitions would have nothing to read.',
+        );
+      return [...gone.map(([id]): [string, null] => [id, null]), this.entry([])];
+    });
     void this.beat(lifetime);
   }
 

@@ -1,5 +1,5 @@
-import { DeadheatError } from '../protocol/errors.js';
-import { codecs } from '../sdk/codec.js';
+import { DeadheatError, messageOf } from '../protocol/errors.js';
+import { type Codec, codecs } from '../sdk/codec.js';
 import type { QueueRecord } from '../sdk/queue.js';
 import type { QueueFormat } from './queue-format.js';
 
@@ -14,6 +14,16 @@ export function valueFromJson({ codec }: QueueFormat, json: unknown): unknown {
 
 export function valueToJson(value: unknown): unknown {
   return value instanceof Uint8Array ? Buffer.from(value).toString('base64') : value;
+}
+
+/** A caller by gRPC may have stored any bytes in a register, and one by Exchange in a queue. */
+export function storedToJson(codec: Codec<unknown>, stored: Buffer): unknown {
+  try {
+    return valueToJson(codec.decode(stored));
+  } catch (error) {
+    const cause = `A stored value is not ${codec.name} (${messageOf(error)}).`;
+    throw new DeadheatError('INVALID_VALUE', `${cause} Read its bytes by gRPC.`, { cause: error });
+  }
 }
 
 export function recordToJson({

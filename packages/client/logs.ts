@@ -15,10 +15,13 @@ export interface ReadOptions {
   behindWrites?: boolean;
 }
 
+/** Decides when a page may be taken in. It may drop one, and read again. */
+export type Pacer = (read: () => Promise<Page>, lifetime: Lifetime) => Promise<Page>;
+
 /** Calls logs wherever they are, retrying and hedging until its lifetime or its patience ends. */
 export class Logs {
   constructor(
-    private readonly surroundings: CallSurroundings,
+    private readonly surroundings: CallSurroundings & { pacer?: Pacer },
     readonly lifetime: Lifetime,
     readonly patienceMs: number,
   ) {}
@@ -33,6 +36,11 @@ export class Logs {
 
   get counts(): Replicas['counts'] {
     return this.surroundings.replicas.counts;
+  }
+
+  /** From now on, for these logs and all that share their connections. */
+  paceReads(pacer: Pacer): void {
+    this.surroundings.pacer = pacer;
   }
 
   /** The lifetime must end no later than this one's. */
@@ -58,6 +66,8 @@ export class Logs {
     cursor: Cursor | undefined,
     { waitMs = 0, bytesMax = 0, omitWriter = '', behindWrites }: ReadOptions = {},
   ): Promise<Page> {
-    return this.call(log, 'read', { cursor, waitMs, bytesMax, omitWriter, behindWrites });
+    const { pacer } = this.surroundings;
+    const request = { cursor, waitMs, bytesMax, omitWriter, behindWrites };
+    return pacer ? pacer(() => this.call(log, 'read', request), this.lifetime) : this.call(log, 'read', request);
   }
 }

@@ -27,7 +27,9 @@ import { encodeSwap, loadRegister, type RegisterUpdate, readRegister, readRegist
 export const LOADS_KEY_PREFIX = 'deadheat/loads/';
 const UNWRITTEN_LOOK_MS = 250;
 
-const asBytes = (batch: Batch, index: number): Buffer | null => batch.valueAt(index);
+type EntryAt = (batch: Batch, index: number) => Buffer | null;
+
+const asBytes: EntryAt = (batch, index) => batch.valueAt(index);
 const toEntries = (changes: Map<string, Buffer | null>): Entry[] =>
   [...changes].map(([key, value]) => ({ key, value: value ?? undefined }));
 
@@ -44,9 +46,13 @@ export function registerLog(key: string): LogRef {
   return { kind: 'state', backend: DEFAULT_BACKEND, id, key };
 }
 
-export async function getRegister(logs: Logs, { key, withEntries }: GetStateRequest): Promise<GetStateResponse> {
+export async function getRegister(
+  logs: Logs,
+  { key, withEntries }: GetStateRequest,
+  entryAt = asBytes,
+): Promise<GetStateResponse> {
   try {
-    const whole = withEntries ? await loadRegister(logs, registerLog(key), asBytes) : undefined;
+    const whole = withEntries ? await loadRegister(logs, registerLog(key), entryAt) : undefined;
     const { cursor, value } = whole ?? (await readRegisterValue(logs, registerLog(key)));
     return { version: cursor.offset, value, entries: whole ? toEntries(whole.changes) : [] };
   } catch (error) {
@@ -95,6 +101,7 @@ export async function* watchRegister(
   logs: Logs,
   { key, fromVersion }: WatchRequest,
   mayWrite: boolean,
+  entryAt = asBytes,
 ): AsyncGenerator<WatchResponse> {
   const log = registerLog(key);
   const patient = logs.within(logs.lifetime, Infinity);
@@ -102,7 +109,7 @@ export async function* watchRegister(
   for (let cursor: Cursor | undefined = fromVersion > 0 ? { offset: fromVersion, compactedSeen: 0 } : undefined; ; ) {
     const update: RegisterUpdate<Buffer> = await readRegister(patient, log, cursor, {
       waitMs: FOLLOW_WAIT_MS,
-      entryAt: asBytes,
+      entryAt,
     });
     cursor = update.cursor;
     if (update.value) yield { version: cursor.offset, value: update.value, entries: toEntries(update.changes) };

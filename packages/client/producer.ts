@@ -1,5 +1,6 @@
 import type { PackedRecord } from '../protocol/batch-builder.js';
-import { hasCode } from '../protocol/errors.js';
+import { DeadheatError, hasCode } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
 import { partitionLogs, type QueueEntry } from './catalog-entries.js';
 import type { Cluster } from './cluster.js';
 import { appendOnce } from './idempotency.js';
@@ -7,10 +8,16 @@ import { PartitionWriter } from './partition-writer.js';
 import type { QueueFormat } from './queue-format.js';
 import { type Position, Spread } from './spread.js';
 
+/** About what a record takes in memory beside its bytes, until it is stored. */
+const WAITING_RECORD_BYTES = 128;
+
 /** A process's writers, one for each partition that it has written to. */
 export class Producer {
   private readonly writers = new Map<string, { id: string; partitions: PartitionWriter[] }>();
   private turn: number;
+  private unstoredBytes = 0;
+  /** From a refusal until all is stored, so that no later call overtakes the refused one. */
+  private full = false;
 
   constructor(private readonly cluster: Cluster) {
     this.turn = Math.floor(cluster.world.random() * 2 ** 20);
@@ -18,6 +25,28 @@ export class Producer {
 
   /** Without a key, calls are stored in the order in which they were made. Records without a key stay together. */
   async append(
+    format: QueueFormat,
+    records: readonly PackedRecord[],
+    idempotencyKey?: string,
+    traceparent?: string,
+  ): Promise<Position[]> {
+    let bytes = 0;
+    for (const record of records) bytes += record.bytes + WAITING_RECORD_BYTES;
+    this.full = this.unstoredBytes > 0 && (this.full || this.unstoredBytes + bytes > LIMITS.unstoredBytes);
+    if (this.full) throw outpaced(format.entry);
+    this.unstoredBytes += bytes;
+    try {
+      return await this.store(format, records, idempotencyKey, traceparent);
+    } finally {
+      this.unstoredBytes -= bytes;
+    }
+  }
+
+  async drain(): Promise<void> {
+    await Promise.all([...this.writers.values()].flatMap(({ partitions }) => partitions.map((writer) => writer.idle)));
+  }
+
+  private async store(
     format: QueueFormat,
     records: readonly PackedRecord[],
     idempotencyKey?: string,
@@ -42,12 +71,8 @@ export class Producer {
       const current = this.cluster.knownQueue(entry.name);
       if (current.id === entry.id || current.codec !== entry.codec) throw error;
       // The local catalog was behind: the caller meant the queue that has the name now.
-      return this.append({ ...format, entry: current }, records, idempotencyKey, traceparent);
+      return this.store({ ...format, entry: current }, records, idempotencyKey, traceparent);
     }
-  }
-
-  async drain(): Promise<void> {
-    await Promise.all([...this.writers.values()].flatMap(({ partitions }) => partitions.map((writer) => writer.idle)));
   }
 
   private writersOf(queue: QueueEntry): PartitionWriter[] {
@@ -57,4 +82,12 @@ export class Producer {
     }
     return this.writers.get(queue.name)!.partitions;
   }
+}
+
+function outpaced({ name }: QueueEntry): DeadheatError {
+  const cause = `Appends are made faster than they are stored, and ${LIMITS.unstoredBytes / 1_048_576} MiB are waiting.`;
+  return new DeadheatError(
+    'OVERLOADED',
+    `Queue ${name}: ${cause} This one stored nothing. Await the earlier ones first.`,
+  );
 }

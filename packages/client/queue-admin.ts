@@ -1,4 +1,5 @@
 import { DeadheatError } from '../protocol/errors.js';
+import { LIMITS, tooMany } from '../protocol/limits.js';
 import { DEFAULT_BACKEND } from '../protocol/operations.js';
 import { plural } from '../protocol/text.js';
 import type { AnyQueue } from '../sdk/queue.js';
@@ -44,6 +45,8 @@ export function oneForEach(names: string | readonly string[] | undefined, count:
 
 export function planQueue(cluster: Cluster, declared: DeclaredQueue, id: string): QueueEntry {
   const { name, codec, anyTimestamps, backend, partitions = Array.isArray(backend) ? backend.length : 1 } = declared;
+  if (cluster.catalog.names('queue').length >= LIMITS.queues)
+    throw tooMany('queues', LIMITS.queues, 'Delete one that is no longer used.');
   const backends = oneForEach(backend, partitions, `The backends of queue ${name}`);
   for (const one of new Set(backends)) cluster.checkBackend('queue', one);
   const settings = changeSettings(name, { cleanup: ['delete'] }, declared.settings);

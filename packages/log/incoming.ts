@@ -2,14 +2,22 @@ import { Batch } from '../protocol/batch.js';
 import { DeadheatError } from '../protocol/errors.js';
 import type { Outcome, Token, Written } from '../protocol/generated/deadheat/v1/log.js';
 import { LIMITS, tooLarge } from '../protocol/limits.js';
+import { faultForQueue, faultIn } from './batch-faults.js';
 
 /** Both kinds of write check these before anything is stored, since one bad batch would stop every reader. */
 export function checkedBatch(bytes: Buffer): Batch {
   if (bytes.length > LIMITS.batchBytes) throw tooLarge('The batch', bytes.length, LIMITS.batchBytes, 'Split it.');
   const batch = Batch.verified(bytes);
-  const whole = batch.span === 1 || (batch.span === batch.count && batch.count <= LIMITS.batchRecords);
-  if (!whole || !batch.wellFormed) throw new DeadheatError('INVALID_ARGUMENT', "The batch's lengths don't add up.");
+  refuseFault(faultIn(batch));
   return batch;
+}
+
+export function checkFitsQueue(batch: Buffer): void {
+  refuseFault(faultForQueue(batch));
+}
+
+function refuseFault(fault: string | undefined): void {
+  if (fault) throw new DeadheatError('INVALID_ARGUMENT', `The batch's ${fault}.`);
 }
 
 export function checkedToken(token: Token | undefined): Token {

@@ -10,6 +10,7 @@ import { survey } from './cleaner/survey.js';
 import type { Draft } from './draft.js';
 import { infoOf, liveHead } from './head.js';
 import { changeHold } from './holds.js';
+import { checkFitsQueue } from './incoming.js';
 import { configure, create, markDeleted } from './lifecycle.js';
 import type { Log } from './log.js';
 import { takeMoveStep } from './move/steps.js';
@@ -18,6 +19,7 @@ import { placePin } from './pins.js';
 import { push } from './push.js';
 import { checkHistory, read } from './read.js';
 import { failureOf } from './redirect.js';
+import { Turnstile } from './turnstile.js';
 
 const LOG_ID = /^[\w./-]{1,150}$/;
 
@@ -25,6 +27,8 @@ const LOG_ID = /^[\w./-]{1,150}$/;
 export class LogServer {
   readonly cleaner: Cleaner;
   private readonly logs: OpenLogs;
+  /** Each keeps a log's keys in memory. */
+  private readonly surveys = new Turnstile(1);
 
   constructor(
     private readonly world: World,
@@ -48,6 +52,7 @@ export class LogServer {
   private async perform({ log: ref, op }: LogRequest, lifetime: Lifetime): Promise<Result<Operation>> {
     if (!op || !ref || !LOG_ID.test(ref.id))
       throw new DeadheatError('INVALID_ARGUMENT', 'Name a log and an operation.');
+    if (ref.kind === 'queue' && (op.$case === 'append' || op.$case === 'push')) checkFitsQueue(op.value.batch);
     const log = this.logs.open(ref.id);
     switch (op.$case) {
       case 'append':
@@ -71,7 +76,7 @@ export class LogServer {
       case 'clean':
         return this.cleaner.cleanNow(ref.id);
       case 'survey':
-        return survey(log, op.value.proposed, lifetime);
+        return this.surveys.pass(() => survey(log, op.value.proposed, lifetime));
       case 'pin':
         return placePin(log, this.store, op.value);
       case 'ping':

@@ -6,6 +6,7 @@ import { Draft } from './draft.js';
 import { type Head, isAway } from './head.js';
 import { type Excerpt, openSnapshot, type Snapshot } from './snapshot.js';
 import { Tail, type TailBudget } from './tail.js';
+import type { Turnstile } from './turnstile.js';
 
 export const LOG_CELL_PREFIX = 'log/';
 /** With a full head, this fits what a store takes in one commit. */
@@ -31,6 +32,8 @@ export interface LogSurroundings {
   readonly world: World;
   readonly store: Store;
   readonly tails: TailBudget;
+  /** For reads of blobs from the store. */
+  readonly loads: Turnstile;
   committed(log: Log): void;
 }
 
@@ -87,18 +90,8 @@ export class Log {
   }
 
   /** What the log holds now. */
-  async load(query?: BlobQuery): Promise<Snapshot> {
-    const { version, doubts } = this;
-    const snapshot = openSnapshot(await this.surroundings.store.read(this.cell, query), query?.after ?? 0);
-    // An older version is the truth only if nothing newer was learnt meanwhile. Then the store has gone back.
-    if (snapshot.version > this.version || (snapshot.version < this.version && this.version === version)) {
-      const known = this.head?.end ?? 0;
-      const reachesEnd = query !== undefined && snapshot.through === snapshot.head?.end;
-      const news = reachesEnd && query.after <= known ? snapshot.frames.filter((frame) => frame.end > known) : [];
-      this.adopt(snapshot.version, snapshot.head, news);
-    }
-    this.doubtsSettled = Math.max(this.doubtsSettled, doubts);
-    return snapshot;
+  load(query?: BlobQuery): Promise<Snapshot> {
+    return query ? this.surroundings.loads.pass(() => this.loadNow(query)) : this.loadNow();
   }
 
   /** Another process may have committed this version, or any if none is given. */
@@ -116,12 +109,26 @@ export class Log {
     return LOG_CELL_PREFIX + this.id;
   }
 
-  /** One read serves all the readers who wait. */
+  private async loadNow(query?: BlobQuery): Promise<Snapshot> {
+    const { version, doubts } = this;
+    const snapshot = openSnapshot(await this.surroundings.store.read(this.cell, query), query?.after ?? 0);
+    // An older version is the truth only if nothing newer was learnt meanwhile. Then the store has gone back.
+    if (snapshot.version > this.version || (snapshot.version < this.version && this.version === version)) {
+      const known = this.head?.end ?? 0;
+      const reachesEnd = query !== undefined && snapshot.through === snapshot.head?.end;
+      const news = reachesEnd && query.after <= known ? snapshot.frames.filter((frame) => frame.end > known) : [];
+      this.adopt(snapshot.version, snapshot.head, news);
+    }
+    this.doubtsSettled = Math.max(this.doubtsSettled, doubts);
+    return snapshot;
+  }
+
+  /** One read serves all the readers who wait, so it goes before those who are behind. */
   private async catchUp(): Promise<void> {
     this.catchingUp = true;
     try {
       while (this.stale && this.changes.awaited)
-        await this.load({ after: this.head?.end ?? 0, bytesMax: COMMIT_BYTES_MAX });
+        await this.loadNow({ after: this.head?.end ?? 0, bytesMax: COMMIT_BYTES_MAX });
     } catch {
       // The readers meet the failure themselves.
       this.changes.ring();

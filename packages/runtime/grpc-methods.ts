@@ -1,6 +1,7 @@
-import { type EventEmitter, once } from 'node:events';
-import type { handleServerStreamingCall, handleUnaryCall, Metadata, MethodDefinition } from '@grpc/grpc-js';
-import { DeadheatError, ERROR_CODES, hasCode, messageOf } from '../protocol/errors.js';
+import type { EventEmitter } from 'node:events';
+import type { handleServerStreamingCall, handleUnaryCall, Metadata } from '@grpc/grpc-js';
+import { Bell } from '../protocol/bell.js';
+import { DeadheatError, ERROR_CODES, hasCode } from '../protocol/errors.js';
 import type { Lifetime } from '../protocol/lifetime.js';
 import { asGuest, type Fields, type Guest, visitOf } from './auth.js';
 import type { CallMeter } from './call-meter.js';
@@ -9,21 +10,6 @@ import { toStatus } from './grpc-common.js';
 
 /** A method's lifetime ends when its caller goes away, the server starts to drain, or the token is revoked. */
 type Method<Request, Result> = (request: Request, lifetime: Lifetime, metadata: Metadata) => Result;
-
-/** grpc-js would answer a request that it can't decode with a bare INTERNAL, so the error takes the request's place. */
-export function explainingRequests<Request>(
-  method: MethodDefinition<Request, unknown>,
-): MethodDefinition<Request | DeadheatError, unknown> {
-  const requestDeserialize = (bytes: Buffer): Request | DeadheatError => {
-    try {
-      return method.requestDeserialize(bytes);
-    } catch (error) {
-      const remedy = 'Numbers must be below 2^53, and a timestamp is in milliseconds.';
-      return new DeadheatError('INVALID_ARGUMENT', `The request can't be read: ${messageOf(error)}. ${remedy}`);
-    }
-  };
-  return { ...method, requestDeserialize } as MethodDefinition<Request | DeadheatError, unknown>;
-}
 
 function requestOf<Request>({ request }: { request: Request }): Request {
   if (request instanceof DeadheatError) throw request;
@@ -74,7 +60,7 @@ export function metered(
   };
 }
 
-/** A slow reader slows the stream, so it costs bounded memory. */
+/** The next response is made only when the last is sent. The stream's own buffer would hold sixteen, of any size. */
 export function streaming<Request, Response>(
   serving: Lifetime,
   method: Method<Request, AsyncIterable<Response>>,
@@ -82,13 +68,14 @@ export function streaming<Request, Response>(
   return async (call) => {
     const guest = guestOf(call);
     const lifetime = lifetimeOfCall(call, serving, guest);
-    const ended = new AbortController();
-    lifetime.onEnd(() => ended.abort());
+    const written = new Bell();
     try {
       const request = requestOf(call);
       await guest?.checkRequest(callNameOf(call.getPath()), fieldsOf(request));
       for await (const response of method(request, lifetime, call.metadata)) {
-        if (!call.write(response)) await once(call, 'drain', ended).catch(() => lifetime.throwIfEnded());
+        call.write(response, written.ring);
+        await written.wait(lifetime);
+        lifetime.throwIfEnded();
       }
       call.end();
     } catch (error) {

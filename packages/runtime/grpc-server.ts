@@ -12,9 +12,11 @@ import { Gate } from './auth.js';
 import { CallMeter } from './call-meter.js';
 import { exchangeService, type LogHandler } from './exchange.js';
 import { admitting, guestOf } from './grpc-access.js';
+import { admitCalls, limitConnections } from './grpc-admission.js';
 import { GRPC_OPTIONS, LOG_SERVICE } from './grpc-common.js';
-import { explainingRequests, lifetimeOfCall, metered } from './grpc-methods.js';
+import { lifetimeOfCall, metered } from './grpc-methods.js';
 import { packageFile } from './package-files.js';
+import { explainingRequests } from './request-decoder.js';
 import type { ServerTls } from './tls-server.js';
 
 const DRAIN_MS_MAX = 3_000;
@@ -37,16 +39,13 @@ export class GrpcServer {
     private readonly tls?: ServerTls,
   ) {
     this.gate = new Gate([clusterTokens].flat(), tls);
-    this.server = new Server({ ...GRPC_OPTIONS, interceptors: [admitting(this.gate)] });
+    this.server = new Server({ ...GRPC_OPTIONS, interceptors: [admitCalls, admitting(this.gate)] });
     this.health.addToServer(this.server);
     addReflection(this.server);
   }
 
   add(...[definition, implementation]: Parameters<Server['addService']>): void {
-    const methods = Object.entries(definition).map(([name, method]) => [
-      name,
-      method.requestStream ? method : explainingRequests(method),
-    ]);
+    const methods = Object.entries(definition).map(([name, method]) => [name, explainingRequests(method)]);
     const handlers = { ...implementation };
     for (const [name, { path, responseStream }] of Object.entries(definition)) {
       const [, plain] = PLAIN_METHOD.exec(path) ?? [];
@@ -71,9 +70,11 @@ export class GrpcServer {
   async listen(host: string, port: number): Promise<number> {
     const address = joinAddress(host, port);
     const bind = promisify(this.server.bindAsync.bind(this.server));
-    return bind(address, this.tls?.grpcCredentials() ?? ServerCredentials.createInsecure()).catch((error) =>
-      Promise.reject(cannotListen(address, error)),
+    const bound = await bind(address, this.tls?.grpcCredentials() ?? ServerCredentials.createInsecure()).catch(
+      (error) => Promise.reject(cannotListen(address, error)),
     );
+    limitConnections(this.server);
+    return bound;
   }
 
   setHealthy(healthy: boolean): void {

@@ -51,6 +51,8 @@ export const METRICS = {
   requests_hedged_total: "Requests that were slow, and also went to a service's twin.",
   requests_retried_total: 'Requests to a service that failed and were sent again.',
   thread_busy_seconds_total: "The time that the node's main thread, or a deployment's worker, was not idle.",
+  capacity_used_ratio: "How much of one of the process's limits is in use.",
+  capacity_refusals_total: 'Calls that were refused or cut off at that limit.',
   process_cpu_seconds_total: 'User and system time.',
   process_resident_bytes: 'Memory in use.',
 } as const;

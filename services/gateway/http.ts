@@ -7,6 +7,7 @@ import { LIMITS } from '../../packages/protocol/limits.js';
 import { readUtf8 } from '../../packages/protocol/text.js';
 import { cannotListen, joinAddress } from '../../packages/runtime/address.js';
 import { checkAccess } from './access.js';
+import { admitRequests, checkObjectCount } from './admission.js';
 import { addBackendRoutes } from './backend-routes.js';
 import { addClusterRoutes } from './cluster-routes.js';
 import { addConsoleRoutes } from './console-routes.js';
@@ -27,8 +28,6 @@ import { addTokenRoutes } from './token-routes.js';
 /** The levels that a request or response wraps a value in. */
 const ENVELOPE_DEPTH = 3;
 const DRAIN_MS_MAX = 3_000;
-/** Fits the largest key escaped in a URL, beside a cursor that holds another. */
-const HEAD_BYTES_MAX = 6 * LIMITS.keyBytes;
 /** Fastify sets these only on a server that it has made itself. */
 const FASTIFY_TIMEOUTS = { keepAliveTimeout: 72_000, requestTimeout: 0 };
 
@@ -37,7 +36,7 @@ export async function serveHttp(surroundings: HttpSurroundings): Promise<string>
   const { node } = surroundings;
   const { host, advertise, httpPort } = node.config;
   const { tls } = node;
-  const http = { maxHeaderSize: HEAD_BYTES_MAX };
+  const http = { maxHeaderSize: LIMITS.httpHeadBytes };
   const app = fastify({
     http,
     serverFactory: tls && ((handle) => tls.httpServer({ ...http, ...FASTIFY_TIMEOUTS }, handle)),
@@ -48,6 +47,7 @@ export async function serveHttp(surroundings: HttpSurroundings): Promise<string>
   app.decorate('openApi', new OpenApi());
   app.decorate('serving', node.server.serving);
   checkAccess(app, node);
+  admitRequests(app);
   useExactJson(app);
   app.setErrorHandler((error, _request, reply) => refuse(error, reply));
   app.setNotFoundHandler(({ method }, reply) =>
@@ -80,8 +80,11 @@ export async function serveHttp(surroundings: HttpSurroundings): Promise<string>
 /** Every body is JSON, whatever it is labelled: `curl -d` calls it a form. */
 function useExactJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (_request: unknown, body: Buffer) =>
-    body.length === 0 ? undefined : readJson(readUtf8(body).replace(/^\uFEFF/, ''), LIMITS.jsonDepth + ENVELOPE_DEPTH),
-  );
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (_request: unknown, body: Buffer) => {
+    if (body.length === 0) return undefined;
+    const json = readUtf8(body).replace(/^\uFEFF/, '');
+    checkObjectCount(json);
+    return readJson(json, LIMITS.jsonDepth + ENVELOPE_DEPTH);
+  });
   app.setReplySerializer((payload) => writeJson(payload, 'response', -ENVELOPE_DEPTH));
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { TableReader } from '../../packages/api/table-reader.js';
 import type { KeyPage, PageOptions } from '../../packages/client/key-pager.js';
 import { StateReader } from '../../packages/client/state-reader.js';
+import { Turnstile } from '../../packages/log/turnstile.js';
 import { addRoute, type HttpSurroundings, wholeNumber } from './route.js';
 import { ofDeployment, ofQueue } from './schemas.js';
 
@@ -44,13 +45,16 @@ interface KeyReader {
   page(name: string, options: PageOptions): Promise<KeyPage<object>>;
 }
 
+/** A pass over a log holds a few pages, and one for a page of keys also what it reads ahead. */
+const [lookUps, listings] = [new Turnstile(8), new Turnstile(2)];
+
 async function read(
   reader: KeyReader,
   name: string,
   { key, ...options }: z.output<typeof querystring>,
 ): Promise<KeyPage<object>> {
-  if (key === undefined) return reader.page(name, options);
-  const entry = await reader.ofKey(name, key);
+  if (key === undefined) return listings.pass(() => reader.page(name, options));
+  const entry = await lookUps.pass(() => reader.ofKey(name, key));
   return { entries: entry ? [entry] : [] };
 }
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { getRecords } from '../../packages/api/plain-reads.js';
 import { followQueue } from '../../packages/api/queue-feed.js';
 import { encodeEach, encodeRecord } from '../../packages/client/encode-record.js';
-import { recordToJson, valueFromJson } from '../../packages/client/json-form.js';
+import { recordToJson, storedToJson, valueFromJson } from '../../packages/client/json-form.js';
 import { pushAt } from '../../packages/client/push-at.js';
 import { formatOf, type QueueFormat } from '../../packages/client/queue-format.js';
 import { offsetOf } from '../../packages/client/start-offset.js';
@@ -125,7 +125,7 @@ export function addRecordRoutes(app: FastifyInstance, { cluster, producer }: Htt
       const request = { ...params, from: offset, cursor, browse, limit: limit ?? 0, waitMs: toMs(wait, 'wait') };
       const page = await getRecords(cluster.logs, entry, request, lifetimeOf(reply), app.serving);
       const records = page.records.map(({ key = null, value, ...rest }) =>
-        recordToJson({ ...rest, key, value: value ? codec.decode(value) : null }),
+        recordToJson({ ...rest, key, value: value ? storedToJson(codec, value) : null }),
       );
       return { ...page, records };
     },

@@ -34,6 +34,7 @@ export async function sendEvents(
   source: (lifetime: Lifetime) => AsyncIterable<ServerEvent>,
 ): Promise<void> {
   const { raw } = reply;
+  const { traffic } = reply.request;
   const lifetime = lifetimeOf(reply);
   const ended = new AbortController();
   lifetime.onEnd(() => ended.abort());
@@ -42,7 +43,10 @@ export async function sendEvents(
       const text = textOf(event);
       if (!raw.headersSent) begin(reply, lifetime);
       if (reply.request.method === 'HEAD') break;
-      if (!raw.write(text)) await once(raw, 'drain', ended);
+      if (raw.write(text)) continue;
+      traffic?.unread(raw.writableLength);
+      await once(raw, 'drain', ended);
+      traffic?.unread(0);
     }
   } catch (error) {
     if (!raw.headersSent) throw error;

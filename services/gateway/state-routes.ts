@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
+import { storedToJson } from '../../packages/client/json-form.js';
 import { getRegister, swapRegister, watchRegister } from '../../packages/client/named-registers.js';
 import { DeadheatError } from '../../packages/protocol/errors.js';
 import { writeJson } from '../../packages/protocol/json-write.js';
@@ -96,8 +97,8 @@ export function addStateRoutes(app: FastifyInstance, { cluster: { logs } }: Http
         const own = logs.within(lifetime);
         const { version: first } = await getRegister(own, { key, withEntries: false });
         if (first === 0) yield { event: 'value', data: { version: 0 } };
-        for await (const { version, value } of watchRegister(own, { key, fromVersion: 0 }, false))
-          yield { event: 'value', data: { version, value: codecs.json.decode(value) } };
+        for await (const { version, value } of watchRegister(own, { key, fromVersion: 0 }, false, () => null))
+          yield { event: 'value', data: { version, value: storedToJson(codecs.json, value) } };
       }),
   });
 }

@@ -1,12 +1,11 @@
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { type Database, open, type RootDatabase } from 'lmdb';
 import { DeadheatError } from '../../protocol/errors.js';
 import { prefixEnd, READ_BLOBS_MAX, type StoreOptions, storeFull, storeUnavailable, takeWithin } from '../driver.js';
 import { lockFolder } from '../folder-lock.js';
-import type { BlobQuery, CellSnapshot, Commit, ListedCell, Store } from '../store.js';
+import type { BlobQuery, CellSnapshot, Commit, ListedCell, Store, StoredBlob } from '../store.js';
+import { type Databases, MappedFile } from './mapped-file.js';
 
-const RAW_BYTES = { encoding: 'binary', keyEncoding: 'binary' } as const;
 const NUMBER_BYTES = 8;
 /** lmdb reports a write that only partly fitted as EIO. */
 const NO_ROOM_NAMES = ['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO'] as const;
@@ -19,15 +18,7 @@ export async function openEmbeddedStore(url: string, { namespace }: StoreOptions
   try {
     // lmdb would let a second process in, and neither would hear of the other's commits.
     unlock = await lockFolder(folder);
-    const root = open({
-      path: folder,
-      noSubdir: false,
-      // Otherwise readers see a commit before it is synced.
-      overlappingSync: false,
-      // Otherwise a failed commit also rejects a promise that nobody can catch.
-      eventTurnBatching: false,
-    });
-    return new EmbeddedStore(url, root, unlock);
+    return new EmbeddedStore(url, folder, unlock);
   } catch (error) {
     await unlock?.();
     throw await explain(url, error);
@@ -35,45 +26,44 @@ export async function openEmbeddedStore(url: string, { namespace }: StoreOptions
 }
 
 class EmbeddedStore implements Store {
-  /** Cell id → version, then head. */
-  private readonly heads: Database<Buffer, Buffer>;
-  /** Cell id, a zero byte, blob number → bytes. */
-  private readonly blobs: Database<Buffer, Buffer>;
+  private readonly file: MappedFile;
   /** By cell id. Reads don't see a write until it is synced, so the next one to that cell waits for it. */
   private readonly unsynced = new Map<string, Promise<unknown>>();
+  private closed = false;
 
   constructor(
     private readonly url: string,
-    private readonly root: RootDatabase,
+    folder: string,
     private readonly unlock: () => Promise<void>,
   ) {
-    this.heads = root.openDB('heads', RAW_BYTES);
-    this.blobs = root.openDB('blobs', RAW_BYTES);
+    this.file = new MappedFile(folder, () => Promise.allSettled(this.unsynced.values()));
   }
 
   commit(cell: string, expectedVersion: number, { version, head, puts, deletes }: Commit): Promise<boolean> {
-    return this.writeIfAt(cell, expectedVersion, () => {
+    this.file.touched(bytesOf(puts));
+    return this.writeIfAt(cell, expectedVersion, ({ heads, blobs }) => {
       // A batch keeps what came before a throw. Only a long key can cause one, and the first key is the longest.
       for (const { after, through } of deletes) {
-        const keys = [...this.blobs.getKeys({ start: blobKey(cell, after + 1), end: blobKey(cell, through + 1) })];
-        for (const key of keys) void this.blobs.remove(key);
+        const keys = [...blobs.getKeys({ start: blobKey(cell, after + 1), end: blobKey(cell, through + 1) })];
+        for (const key of keys) void blobs.remove(key);
       }
-      for (const { number, bytes } of puts) void this.blobs.put(blobKey(cell, number), bytes);
-      void this.heads.put(Buffer.from(cell), Buffer.concat([encodeNumber(version), head]));
+      for (const { number, bytes } of puts) void blobs.put(blobKey(cell, number), bytes);
+      void heads.put(Buffer.from(cell), Buffer.concat([encodeNumber(version), head]));
     });
   }
 
   read(cell: string, query?: BlobQuery): Promise<CellSnapshot | undefined> {
-    return this.explained(() => {
-      const transaction = this.root.useReadTransaction();
+    return this.using(({ root, heads, blobs }) => {
+      const transaction = root.useReadTransaction();
       try {
-        const stored = this.heads.get(Buffer.from(cell), { transaction });
+        const stored = heads.get(Buffer.from(cell), { transaction });
         if (!stored) return undefined;
         if (!query) return { ...decodeHead(stored), blobs: [] };
         const range = { start: blobKey(cell, query.after + 1), end: blobKey(cell, Infinity), limit: READ_BLOBS_MAX };
-        const entries = takeWithin(query, this.blobs.getRange({ ...range, transaction }), ({ value }) => value.length);
-        const blobs = entries.map(({ key, value }) => ({ number: key.readDoubleBE(cell.length + 1), bytes: value }));
-        return { ...decodeHead(stored), blobs };
+        const entries = takeWithin(query, blobs.getRange({ ...range, transaction }), ({ value }) => value.length);
+        const found = entries.map(({ key, value }) => ({ number: key.readDoubleBE(cell.length + 1), bytes: value }));
+        this.file.touched(bytesOf(found));
+        return { ...decodeHead(stored), blobs: found };
       } finally {
         transaction.done();
       }
@@ -81,15 +71,15 @@ class EmbeddedStore implements Store {
   }
 
   list(prefix: string, after: string, limit: number): Promise<ListedCell[]> {
-    return this.explained(() => {
+    return this.using(({ heads }) => {
       const start = Buffer.from(after < prefix ? prefix : `${after}\0`);
-      const entries = this.heads.getRange({ start, end: Buffer.from(prefixEnd(prefix)), limit });
+      const entries = heads.getRange({ start, end: Buffer.from(prefixEnd(prefix)), limit });
       return Array.from(entries, ({ key, value }) => ({ cell: key.toString(), ...decodeHead(value) }));
     });
   }
 
   async remove(cell: string, expectedVersion: number): Promise<void> {
-    await this.writeIfAt(cell, expectedVersion, () => void this.heads.remove(Buffer.from(cell)));
+    await this.writeIfAt(cell, expectedVersion, ({ heads }) => void heads.remove(Buffer.from(cell)));
   }
 
   watch(): void {
@@ -97,7 +87,8 @@ class EmbeddedStore implements Store {
   }
 
   async close(): Promise<void> {
-    await this.root.close();
+    this.closed = true;
+    await this.file.close();
     await this.unlock();
   }
 
@@ -105,25 +96,36 @@ class EmbeddedStore implements Store {
    * The folder's lock makes this process the only writer, so it can check the version itself. Checking inside lmdb's
    * transaction would cost every commit a round trip between threads.
    */
-  private async writeIfAt(cell: string, expectedVersion: number, write: () => void): Promise<boolean> {
-    while (this.unsynced.has(cell)) await this.unsynced.get(cell)!.catch(() => {});
-    return this.explained(async () => {
-      const version = this.heads.getBinaryFast(Buffer.from(cell))?.readDoubleBE(0) ?? 0;
+  private async writeIfAt(cell: string, expectedVersion: number, write: (to: Databases) => void): Promise<boolean> {
+    for (let busy = this.busyFor(cell); busy; busy = this.busyFor(cell)) await busy.catch(() => {});
+    return this.using(async (databases) => {
+      const version = databases.heads.getBinaryFast(Buffer.from(cell))?.readDoubleBE(0) ?? 0;
       if (version !== expectedVersion) return false;
-      const synced = this.root.batch(write).finally(() => this.unsynced.delete(cell));
+      const synced = databases.root.batch(() => write(databases)).finally(() => this.unsynced.delete(cell));
       this.unsynced.set(cell, synced);
       await synced;
       return true;
     });
   }
 
-  private async explained<T>(call: () => T | Promise<T>): Promise<T> {
+  private busyFor(cell: string): Promise<unknown> | undefined {
+    return this.file.closing ?? this.unsynced.get(cell);
+  }
+
+  /** Calls at once, unless the file is being closed. */
+  private async using<T>(call: (databases: Databases) => T | Promise<T>): Promise<T> {
     try {
-      return await call();
+      while (this.file.closing) await this.file.closing;
+      if (this.closed) throw new Error('It has been closed');
+      return await call(this.file.databases);
     } catch (error) {
       throw await explain(this.url, error);
     }
   }
+}
+
+function bytesOf(blobs: readonly StoredBlob[]): number {
+  return blobs.reduce((sum, { bytes }) => sum + bytes.length, 0);
 }
 
 /** Big-endian doubles that aren't negative sort as their bytes do, and hold every safe integer. */

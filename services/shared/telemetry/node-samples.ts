@@ -2,14 +2,20 @@ import type { Cluster } from '../../../packages/client/cluster.js';
 import type { Cleaner } from '../../../packages/log/cleaner/cleaner.js';
 import type { ReportResponse } from '../../../packages/protocol/generated/deadheat/v1/grid.js';
 import type { Sample } from '../../../packages/protocol/generated/deadheat/v1/telemetry.js';
+import { capacity } from '../../../packages/runtime/capacity.js';
 import { type Labels, samplesOf } from '../../../packages/runtime/metrics.js';
 
 export function processSamples(): Sample[] {
   const { user, system } = process.cpuUsage();
-  return samplesOf(
-    {},
-    { process_cpu_seconds_total: (user + system) / 1e6, process_resident_bytes: process.memoryUsage.rss() },
-  );
+  return [
+    ...samplesOf(
+      {},
+      { process_cpu_seconds_total: (user + system) / 1e6, process_resident_bytes: process.memoryUsage.rss() },
+    ),
+    ...Object.entries(capacity).flatMap(([limit, { used, max, refusals }]) =>
+      samplesOf({ limit }, { capacity_used_ratio: used / max, capacity_refusals_total: refusals }),
+    ),
+  ];
 }
 
 /** Of the calling thread, and its way into the cluster. */
