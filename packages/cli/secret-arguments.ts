@@ -15,5 +15,5 @@ export function withoutSecrets(message: string): string {
 }
 
 function hiddenIn(argument: string): string {
-  return hidingSecrets([], [])(argument.replace(/\w+:\/\/.*/s, withoutPassword));
+  return hidingSecrets([], [])(argument.replace(/\w{1,20}:\/\/.*/s, withoutPassword));
 }

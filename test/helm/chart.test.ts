@@ -85,6 +85,10 @@ describe.runIf(helmProgram)('the rendered chart', () => {
     }
   });
 
+  test('renders without the values for TLS, as `--reuse-values` leaves them out of an older release', async () => {
+    expect(ofKind(await render({ tls: null }), 'StatefulSet')).toHaveLength(5);
+  });
+
   test('restarts no service for a change of modules', async () => {
     const changed = { ...PRODUCTION, modules: { count: { source: 'export const other = 1;' } } };
     const [before, after] = await Promise.all([render(PRODUCTION), render(changed)]);

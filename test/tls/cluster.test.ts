@@ -31,7 +31,7 @@ const JOB = `
   export const copy = defineHandler({
     name: 'copy', inputs: [input], outputs: [output], state: () => 0,
     handle({ value }, ctx) {
-      console.log('careless', JSON.stringify(process.env));
+      console.log('careless', Object.entries(process.env).filter(([name]) => /^(DEADHEAT|APP)_/.test(name)).join(' '));
       ctx.emit(output, value);
     },
   });
@@ -81,9 +81,11 @@ test.runIf(hasServer('postgres') && hasServer('etcd') && process.platform === 'l
     const outsider = { url, token: JSON.parse(made.stdout).token, tls: { ca } };
 
     await expect(connect({ url, token, tls: { ca } })).rejects.toThrow('needs a valid client certificate');
-    const { cluster } = await openConnection({ url, token, tls: { ca, ...files } });
-    cluster.close();
-    expect(cluster.proxied).toBe(false);
+    for (const options of [outsider, { url, token, tls: { ca, ...files } }]) {
+      const { cluster } = await openConnection(options);
+      cluster.close();
+      expect(cluster.proxied).toBe(false);
+    }
     const clients = [await connect(outsider), await connect({ ...outsider, viaGateway: true })];
     onTestFinished(() => Promise.all(clients.map((client) => client.close())));
     for (const [value, client] of clients.entries()) await client.append('in', { value });
@@ -125,7 +127,7 @@ test.runIf(hasServer('postgres') && hasServer('etcd') && process.platform === 'l
     const outage = await impatient.append('in', { value: 3 }).catch((error) => error.message);
     await impatient.close();
     expect(outage).toContain('etcds://app:***@');
-    await up.says('careless');
+    await up.says(/careless.*APP_DATABASE,postgres:..app:\*\*\*@/);
     const pages = await Promise.all(['/v1/status', '/v1/backends', '/v1/cluster', '/metrics'].map(page));
     const shown = [up.output(), status, outage, ...pages, ...commandLines].join('\n');
     for (const secret of ['planted', outsider.token, firstKey.split('\n')[1]])

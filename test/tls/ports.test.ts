@@ -86,7 +86,7 @@ test.for([
 test('a caller without TLS is told that the port has it', async () => {
   const tls = serverTls(good);
   const url = `http://${await httpPort(tls.httpServer({}, () => {}))}`;
-  await expect(connect({ url, token })).rejects.toMatchObject({ code: 'TLS_FAILED', message: /https:/ });
+  await expect(connect({ url, token })).rejects.toMatchObject({ code: 'TLS_FAILED', message: expect.stringContaining('Use https:') });
   await expect(connect({ url, token, tls: { ca } })).rejects.toThrow('Use an https:// URL');
   await expect(pinger(await grpcPort(tls))()).rejects.toThrow('If it speaks TLS');
 });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { type Client, connect } from '../../client/client.js';
 import { DeadheatError } from '../../protocol/errors.js';
+import { postgresAddress } from '../../store/postgres-address.js';
 import type { ClusterWish } from '../local/layout.js';
 import { LocalCluster } from '../local/local-cluster.js';
 import { wrongUsage } from '../pairs.js';
@@ -100,7 +101,7 @@ async function readQueues(client: Client): Promise<{ inputs: Record<string, numb
 }
 
 async function readCounter(url: string): Promise<number> {
-  const database = new pg.Client(url);
+  const database = new pg.Client(postgresAddress(url));
   await database.connect();
   const { rows } = await database.query(JOB.counterQuery).finally(() => database.end());
   return Number(rows[0].count);

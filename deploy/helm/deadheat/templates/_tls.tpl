@@ -14,7 +14,7 @@
 - { name: DEADHEAT_TLS_CERT, value: /tls/own/tls.crt }
 - { name: DEADHEAT_TLS_KEY, value: /tls/own/tls.key }
 - { name: DEADHEAT_TLS_CA, value: /tls/{{ if .Values.tls.ca }}trust{{ else }}own{{ end }}/ca.crt }
-- { name: DEADHEAT_TLS_MUTUAL, value: {{ quote .Values.tls.mutual }} }
+- { name: DEADHEAT_TLS_MUTUAL, value: {{ .Values.tls.mutual | default false | quote }} }
 {{- end -}}
 {{- end }}
 
@@ -34,7 +34,7 @@ for a hook. Each is mounted whole, since the kubelet never renews a file that is
 {{- range $folder, $secret := $secrets -}}
   {{- with $secret }}{{ $_ := set $volumes $folder (dict "secret" (dict "secretName" .)) }}{{ end -}}
 {{- end -}}
-{{- with $.Values.tls.ca -}}
+{{- with ($.Values.tls).ca -}}
   {{- $_ := set $volumes "/tls/trust" (dict "configMap" (dict "name" .name "items" (list (dict "key" .key "path" "ca.crt")))) -}}
 {{- end -}}
 {{- range $folder, $volume := $volumes }}{{ $_ := set $volume "name" (include "deadheat.slug" (list (trimPrefix "/" $folder) 63)) }}{{ end -}}

@@ -1,4 +1,4 @@
-{{- with .Values.tls.issuer }}
+{{- with (.Values.tls).issuer }}
 {{- $name := include "deadheat.name" $ }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
