@@ -80,13 +80,16 @@ test.for([
   );
   const refusal = (code: string) => ({ code, message: expect.stringMatching(message) });
   await expect(connect({ url: `https://${address}`, token, tls: { ca } })).rejects.toMatchObject(refusal('TLS_FAILED'));
-  await expect(pinger(files ? address : await grpcPort(), { ca })()).rejects.toMatchObject(refusal('UNAVAILABLE'));
+  await expect(pinger(address, { ca })()).rejects.toMatchObject(refusal('UNAVAILABLE'));
 });
 
 test('a caller without TLS is told that the port has it', async () => {
   const tls = serverTls(good);
   const url = `http://${await httpPort(tls.httpServer({}, () => {}))}`;
-  await expect(connect({ url, token })).rejects.toMatchObject({ code: 'TLS_FAILED', message: expect.stringContaining('Use https:') });
+  await expect(connect({ url, token })).rejects.toMatchObject({
+    code: 'TLS_FAILED',
+    message: expect.stringContaining('Use https:'),
+  });
   await expect(connect({ url, token, tls: { ca } })).rejects.toThrow('Use an https:// URL');
   await expect(pinger(await grpcPort(tls))()).rejects.toThrow('If it speaks TLS');
 });
