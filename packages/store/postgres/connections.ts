@@ -4,6 +4,8 @@ import { CALL_TIMEOUT_MS, CONNECT_TIMEOUT_MS } from '../driver.js';
 import { postgresAddress } from '../postgres-address.js';
 
 const POOL_SIZE = 6;
+/** The rest are made when needed. When a service dies, each of its connections costs the server a process's exit. */
+const WARM_CONNECTIONS = 3;
 
 const PREPARE_SESSION = `
   -- A loser must wait for the winner and then match no row. Stricter levels fail it instead.
@@ -22,7 +24,7 @@ const PREPARE_SESSION = `
     if pg_is_in_recovery() then raise 'this server is a standby, whose reads may be stale'; end if;
   end $$`;
 
-/** Every connection of one store: a pool of fixed size for calls, and single ones for listening. */
+/** Every connection of one store: a small pool for calls, and single ones for listening. */
 export class Connections {
   readonly pool: pg.Pool;
   private readonly config: pg.ClientConfig;
@@ -44,10 +46,10 @@ export class Connections {
     this.pool.on('connect', (client) => client.on('error', () => {}));
   }
 
-  /** Fills the pool, so that no commit waits for a connect. What fails here is tried again on demand. */
+  /** Connects ahead, so that no step waits for it. What fails here is tried again on demand. */
   async warm(): Promise<void> {
-    if (this.pool.totalCount === POOL_SIZE) return;
-    await Promise.allSettled(Array.from({ length: POOL_SIZE }, async () => (await this.pool.connect()).release()));
+    if (this.pool.totalCount >= WARM_CONNECTIONS) return;
+    await Promise.allSettled(Array.from({ length: WARM_CONNECTIONS }, async () => (await this.pool.connect()).release()));
   }
 
   newClient(): pg.Client {
