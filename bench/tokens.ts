@@ -21,10 +21,10 @@ interface Caller {
   readonly client: Client;
 }
 
-export async function tokens(store: StoreKind, sizes = [10, 1_000]) {
+export async function tokens(store: StoreKind, sizes = [10, 500]) {
   for (const size of sizes) {
     await withCluster(store, { runners: 1 }, async (rig) => {
-      const keys = 200 * size;
+      const keys = 400 * size;
       const callers = [{ token: rig.local.token, client: rig.client }, await fill(rig, size, keys)];
       const { url, grpc } = rig.local;
       const lines = new Map(callers.map(({ token }) => [token, new UnaryCaller(token)]));

@@ -1,6 +1,7 @@
+import { crc32 } from 'node:zlib';
 import type { CatalogEntries } from '../../client/catalog-entries.js';
 import { groupOfRosterKey } from '../../client/group-roster.js';
-import { Batch } from '../../protocol/batch.js';
+import { AT, Batch } from '../../protocol/batch.js';
 import { BatchBuilder, pack } from '../../protocol/batch-builder.js';
 import type { Frame, LogInfo, Page } from '../../protocol/generated/deadheat/v1/log.js';
 import { covers, type Grant, isLimited, seesGroup } from '../../protocol/grant.js';
@@ -51,9 +52,17 @@ export function catalogPage(grant: Grant, page: Page): Page {
   return sifted(page, view, { 'viewer/grant': JSON.stringify(grant) });
 }
 
-/** A shard's value is its last step, whose outbox may be for queues outside the prefixes. */
+/** A shard's value is its last step, whose outbox may be for queues outside the prefixes. Blanking it spares a re-encoding. */
 export function statePage(grant: Grant, page: Page): Page {
-  return isLimited(grant) ? sifted(page, (key, value) => (key === VALUE_KEY ? undefined : value)) : page;
+  const blanked = (frame: Frame): Frame => {
+    if (frame.batch.length === 0) return frame;
+    const batch = Batch.verified(Buffer.from(frame.batch));
+    for (let index = 0; index < batch.count; index++)
+      if (batch.keyStartAt(index) === batch.keyStartAt(index + 1)) batch.valueAt(index)?.fill(0);
+    batch.bytes.writeUInt32LE(crc32(batch.bytes.subarray(AT.flags)), AT.checksum);
+    return { ...frame, batch: batch.bytes };
+  };
+  return isLimited(grant) ? { ...page, frames: page.frames.map(blanked) } : page;
 }
 
 export function rosterPage(grant: Grant, page: Page): Page {
