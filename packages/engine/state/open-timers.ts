@@ -36,6 +36,11 @@ class Slot {
     return same ? 0 : this.entryKey.length + TEXT_BYTES + ENTRY_OVERHEAD_BYTES;
   }
 
+  /** For one that is set. */
+  get isOnAgenda(): boolean {
+    return this.bytes === 0 && !this.passedOver;
+  }
+
   isAt(time: Clock, at: number): boolean {
     return this.time === time && this.at === at;
   }
@@ -75,7 +80,7 @@ export class OpenTimers {
     const slot = this.slotOf(key, name);
     if (slot.isAt(time, at)) return;
     this.change(slot, at, time);
-    this.on(time).own.add(at, slot);
+    if (!slot.isOnAgenda) this.on(time).own.add(at, slot);
   }
 
   clear(key: string | null, name: string): void {
@@ -101,9 +106,10 @@ export class OpenTimers {
 
   encode(): void {
     const { overlay } = this;
-    for (const { entryKey, at, time, committed, passedOver, bytes } of this.changed) {
-      if (bytes > 0) overlay.replace(entryKey, committed, time && timerText(time, at));
-      if (time && (bytes > 0 || passedOver)) overlay.index.timers[time].propose(at, entryKey);
+    for (const slot of this.changed) {
+      const { entryKey, at, time, committed } = slot;
+      if (slot.bytes > 0) overlay.replace(entryKey, committed, time && timerText(time, at));
+      if (time && !slot.isOnAgenda) overlay.index.timers[time].propose(at, entryKey);
     }
   }
 

@@ -13,7 +13,7 @@ import {
   withPane,
 } from './pages.js';
 
-const PAGE_PANES_MAX = 16;
+const PAGE_PANES_MAX = 12;
 const PAGE_LENGTH_MAX = 1_000;
 const FANOUT = 8;
 const PAGES_DROPPED_AT_ONCE = 4;
