@@ -5,7 +5,7 @@ import { AppendRequest, QueueServiceService } from '../packages/protocol/generat
 import { UnaryCaller } from '../packages/runtime/grpc-client.js';
 import type { Fleet } from './fleet.js';
 
-const CALL_EVERY_MS = 50;
+const CALL_EVERY_MS = 100;
 const PROBE_EVERY_MS = 500;
 const TIMEOUT_MS = 30_000;
 export const [PLAIN_QUEUE, IDLE_QUEUE] = ['plain', 'idle'];
