@@ -28,7 +28,12 @@ export async function rolling(store: StoreKind) {
     console.log(`Longest gap in a rolling restart, ${store}:`);
     for (const { name, from, to, ...figures } of turns) {
       const [handler, sink, load] = [seenAt, committedAt, ranAt].map((times) => round(longestGap(times, from, to)));
-      report(`  ${name}`, { "ms in the handler's output": handler!, "ms in the sink's": sink!, 'ms in the producer itself': load!, ...figures });
+      report(`  ${name}`, {
+        "ms in the handler's output": handler!,
+        "ms in the sink's": sink!,
+        'ms in the producer itself': load!,
+        ...figures,
+      });
     }
     report('  requests beside the records', { made: callers.made, failed: callers.failures.length });
     for (const failure of new Set(callers.failures)) console.log(`    ${failure}`);

@@ -11,9 +11,9 @@ import type { Committed, Target } from './target.js';
 
 /** A shard's own reads and writes fail in these ways only when its stores no longer fit together. */
 const HALTS: ErrorCode[] = ['STORE_ROLLED_BACK', 'LOG_NOT_FOUND', 'OFFSET_OUT_OF_RANGE', 'RECORDS_EXPIRED', 'RESYNC'];
-/** In the longest wait of an idle shard. Fewer where a check asks more than PARTITIONS_PER_CHECK. */
+/** In the longest wait of an idle shard. Fewer where all the shards together would ask more than CALLS_PER_CHECK. */
 const CHECKS_PER_WAIT = 6;
-const PARTITIONS_PER_CHECK = 16;
+const CALLS_PER_CHECK = 16;
 
 export function isHalt({ code, record, timer }: Blocked): boolean {
   return !record && !timer && HALTS.includes(code as ErrorCode);
@@ -84,8 +84,9 @@ export class Audit {
 
   /** Nothing tells an idle shard that an output or a sink's database has gone back. */
   private async checkWhileIdle(): Promise<void> {
-    const { logs, target, idleMsMax } = this.plan;
-    const everyMs = (idleMsMax / CHECKS_PER_WAIT) * Math.max(1, this.writtenTo.length / PARTITIONS_PER_CHECK);
+    const { logs, target, deployment, idleMsMax } = this.plan;
+    const calls = deployment.shards.length * Math.max(1, this.writtenTo.length);
+    const everyMs = (idleMsMax / CHECKS_PER_WAIT) * Math.max(1, calls / CALLS_PER_CHECK);
     while (!logs.lifetime.ended) {
       const { version } = target;
       await sleep(logs.world, everyMs, logs.lifetime);

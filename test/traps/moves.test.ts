@@ -3,6 +3,7 @@ import { listBackends, reopenBackend, retireBackend } from '../../packages/clien
 import { takeHold } from '../../packages/client/holds.js';
 import { Producer } from '../../packages/client/producer.js';
 import { deleteQueue } from '../../packages/client/queue-admin.js';
+import { gatherStatus } from '../../packages/grid/status.js';
 import { Move_Phase as Phase } from '../../packages/protocol/generated/deadheat/v1/log.js';
 import { install } from '../sim/world/deployment.js';
 import type { Message } from '../sim/world/network.js';
@@ -30,6 +31,22 @@ async function counting(stage: MoveStage) {
   await stage.admin.catalog.update((edit) => edit.set('deployment', 'counter', deployment));
   return { ...module, start: (name: string) => stage.replica(name, module.handler(), deployment) };
 }
+
+moveStory('status shows a move for as long as it is under way', async (stage) => {
+  const queue = await stage.queue('events');
+  await queue.append('a', 'b');
+  const moves = async () => (await gatherStatus(stage.admin, () => Promise.reject())).moves;
+  const moved = stage.move('events', 'other');
+  await stage.sim.sleep(100);
+
+  const shard = { kind: 'queue', name: 'events', shard: 0 };
+  expect(await moves()).toEqual([
+    { ...shard, from: 'default', to: 'other', calledOff: false, copiedRecords: 0, records: 2 },
+  ]);
+  stage.startMover();
+  await moved;
+  expect(await moves()).toEqual([]);
+});
 
 moveStory('a log arrives with its offsets, its writers and its holds', async (stage) => {
   const { logs } = stage.admin;
