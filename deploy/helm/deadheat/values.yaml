@@ -124,7 +124,7 @@ tracing:
 
 # Use "::" where pods have IPv6 addresses.
 listenAddress: 0.0.0.0
-# How long a new pod has to load its shards and be dialled, before an upgrade or a drain may take its twin.
+# The least time that a new pod has to be dialled and warm up, before an upgrade or a drain may take its twin.
 warmUpSeconds: 20
 terminationGracePeriodSeconds: 30
 
