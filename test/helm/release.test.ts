@@ -91,7 +91,11 @@ function greeter(name: string, greeting: string) {
 describe.runIf(canRun)('the chart on a kube-apiserver, with its pods as local processes', () => {
   beforeAll(async () => {
     createRequire(import.meta.url)('./cluster-dns.cjs');
-    [server, image] = await Promise.all([startApiServer(apiServerProgram!), buildImage()]);
+    // The server must be known, and so be stopped, also if the build fails.
+    const building = buildImage();
+    building.catch(() => {});
+    server = await startApiServer(apiServerProgram!);
+    image = await building;
   });
   afterAll(() => server?.stop());
 
