@@ -20,8 +20,11 @@ import { outlets } from './outlets.js';
 import { paging } from './paging.js';
 import { rolling } from './rolling.js';
 import { scale } from './scale.js';
+import { start } from './start.js';
 import { concurrency, largeState, manyTimers } from './state.js';
 import { throughput } from './throughput.js';
+import { tlsCost } from './tls.js';
+import { tokens } from './tokens.js';
 import { twoPhase } from './two-phase.js';
 import { variations } from './variations.js';
 import { watching } from './watching.js';
@@ -51,6 +54,9 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   watching,
   console: consoleCost,
   grid,
+  start,
+  tls: tlsCost,
+  tokens,
   'two-phase': twoPhase,
 };
 
