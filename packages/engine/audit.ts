@@ -7,6 +7,7 @@ import { type ErrorCode, hasCode, rolledBack } from '../protocol/errors.js';
 import type { Blocked } from '../protocol/generated/deadheat/v1/grid.js';
 import type { LogRef } from '../protocol/generated/deadheat/v1/log.js';
 import { sleep } from '../protocol/lifetime.js';
+import type { OutputCensus } from './output-census.js';
 import type { Committed, Target } from './target.js';
 
 /** A shard's own reads and writes fail in these ways only when its stores no longer fit together. */
@@ -24,6 +25,7 @@ export interface AuditPlan {
   readonly target: Target;
   readonly deployment: DeploymentEntry;
   readonly catalog: Catalog;
+  readonly census: OutputCensus;
   readonly idleMsMax: number;
 }
 
@@ -51,12 +53,14 @@ export class Audit {
 
   async run({ cursors }: Committed): Promise<void> {
     const { logs, target, deployment } = this.plan;
-    const inputs = this.suspicious ? this.inputs : [];
-    const outputs = this.suspicious ? this.writtenTo : this.partitionsOf(deployment.outputs);
-    await Promise.all([
-      ...inputs.map((log) => logs.read(log, cursors[log.id], { bytesMax: 1 })),
-      ...outputs.map((log) => target.checkOutput(log)),
-    ]);
+    if (this.suspicious) {
+      await Promise.all([
+        ...this.inputs.map((log) => logs.read(log, cursors[log.id], { bytesMax: 1 })),
+        ...this.writtenTo.map((log) => target.checkOutput(log)),
+      ]);
+    } else {
+      await this.checkRoutinely(this.partitionsOf(deployment.outputs));
+    }
     this.due = this.suspicious = false;
   }
 
@@ -71,6 +75,12 @@ export class Audit {
     };
     if (isForgotten()) await catalog.catchUp(this.plan.logs);
     if (isForgotten()) throw rolledBack("the shard's last step is from a deployment that the catalog doesn't know");
+  }
+
+  private async checkRoutinely(outputs: readonly LogRef[]): Promise<void> {
+    const { target, census } = this.plan;
+    const seen = await Promise.all(outputs.map((log) => census.of(log)));
+    await Promise.all(outputs.map((log, index) => target.checkOutput(log, seen[index])));
   }
 
   private get writtenTo(): LogRef[] {
@@ -91,7 +101,7 @@ export class Audit {
       const { version } = target;
       await sleep(logs.world, everyMs, logs.lifetime);
       if (target.version !== version || version < 0 || this.due || logs.lifetime.ended) continue;
-      await Promise.all(this.writtenTo.map((log) => target.checkOutput(log))).catch((error) => this.failed(error));
+      await this.checkRoutinely(this.writtenTo).catch((error) => this.failed(error));
       target.doubt?.();
       this.news.ring();
     }

@@ -6,6 +6,7 @@ import type { Step_Outgoing as Outgoing } from '../protocol/generated/deadheat/v
 import { Lifetime } from '../protocol/lifetime.js';
 import type { ShardObserver } from './observer.js';
 import type { Sealed } from './outbox.js';
+import type { Sequences } from './output-census.js';
 
 /** A loser gives the winner this long to publish a large outbox, unless it needs the outbox gone for its own next step. */
 const WINNERS_START_MS = 5;
@@ -106,8 +107,10 @@ export async function checkOutput(
   log: LogRef,
   settled: () => Promise<void>,
   sequenceNow: () => number,
+  seen: Sequences | undefined,
 ): Promise<void> {
   const sequence = sequenceNow();
+  if (seen && (seen[publisher.writer] ?? 0) === sequence) return;
   await settled();
   const token = { writer: publisher.writer, sequence: sequence + 1, pinned: false };
   const next = await publisher.logs.call(log, 'append', { token, batch: NO_BYTES, checksum: 0 }).catch((error) => {

@@ -13,6 +13,7 @@ import type { Letter } from './failure/dead-letter.js';
 import { isPromise } from './lanes.js';
 import type { ShardObserver } from './observer.js';
 import { Outbox } from './outbox.js';
+import type { Sequences } from './output-census.js';
 import { checkOutput, Publication, type Publisher } from './publication.js';
 import { NO_POSITION, type SinkDatabase, type SinkPosition, type SinkSlot } from './sink-database.js';
 import {
@@ -89,12 +90,13 @@ export class SinkTarget implements Target {
     await this.publication?.finish();
   }
 
-  checkOutput(log: LogRef): Promise<void> {
+  checkOutput(log: LogRef, seen?: Sequences): Promise<void> {
     return checkOutput(
       this.publisher,
       log,
       () => this.settled(),
       () => this.own.sequences?.[log.id] ?? 0,
+      seen,
     );
   }
 

@@ -8,6 +8,7 @@ import { Step } from '../protocol/generated/deadheat/v1/stored.js';
 import { encode } from '../protocol/wire.js';
 import type { ShardObserver } from './observer.js';
 import { originsOf } from './origin.js';
+import type { Sequences } from './output-census.js';
 import { checkOutput, Publication, type Publisher } from './publication.js';
 import { type Committed, progressOf } from './target.js';
 
@@ -60,12 +61,13 @@ export class StepRegister {
     await this.publication?.finish();
   }
 
-  checkOutput(log: LogRef): Promise<void> {
+  checkOutput(log: LogRef, seen?: Sequences): Promise<void> {
     return checkOutput(
       this.publisher,
       log,
       () => this.settled(),
       () => this.step.sequences[log.id] ?? 0,
+      seen,
     );
   }
 

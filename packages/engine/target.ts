@@ -6,6 +6,7 @@ import type { Step } from '../protocol/generated/deadheat/v1/stored.js';
 import type { Timer } from '../sdk/context.js';
 import type { QueueRecord } from '../sdk/queue.js';
 import type { Letter } from './failure/dead-letter.js';
+import type { Sequences } from './output-census.js';
 import type { Timeline } from './time/timeline.js';
 
 /** What every kind of shard commits with each step. */
@@ -40,8 +41,8 @@ export interface Target {
   begin(reached: Reached): Work;
   /** Resolves once the committed step has had all its effects, or a later step has committed. */
   settled(): Promise<void>;
-  /** Throws if the output has more or fewer of the shard's batches than its steps have committed. */
-  checkOutput(log: LogRef): Promise<void>;
+  /** Throws if the output has more or fewer of the shard's batches than its steps have committed. It asks unless `seen` shows that they match. */
+  checkOutput(log: LogRef, seen?: Sequences): Promise<void>;
 }
 
 /** One replica's try at the next step. It has no effect unless its commit wins. */

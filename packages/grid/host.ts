@@ -8,6 +8,7 @@ import { HandlerPlan } from '../engine/handler-plan.js';
 import { HandlerTarget } from '../engine/handler-target.js';
 import { Hedge } from '../engine/hedge.js';
 import type { ShardObserver } from '../engine/observer.js';
+import { OutputCensus } from '../engine/output-census.js';
 import { Shard } from '../engine/shard.js';
 import type { SinkDatabase } from '../engine/sink-database.js';
 import { SinkTarget, setUpSink } from '../engine/sink-target.js';
@@ -58,10 +59,12 @@ export class Host {
   private readonly replicas = new Map<number, Replica>();
 
   private readonly logs: Logs;
+  private readonly census: OutputCensus;
   private handlerPlan: HandlerPlan | undefined;
 
   constructor(private readonly plan: HostPlan) {
     this.logs = plan.cluster.logs.within(new Lifetime(plan.cluster.lifetime), Infinity);
+    this.census = new OutputCensus(this.logs);
   }
 
   /** Does all that can fail or take long while the old code still runs, so that the change-over is one empty step. */
@@ -180,6 +183,7 @@ export class Host {
       hedge: new Hedge(hedge === 'auto' ? hedge : toMs(hedge, 'hedge'), isFavourite),
       timeoutMs: toMs(definition.timeout ?? DEFAULT_TIMEOUT, 'timeout'),
       usesEventTime: definition.kind === 'handler' && usesEventTime(definition),
+      census: this.census,
       catalog: cluster.catalog,
       catalogChanges: cluster.catalog.changes,
       directives: () => {

@@ -29,7 +29,12 @@ export function checkRoomForShard({ writers }: Head): void {
   throw new DeadheatError('TOO_LARGE', `${limit} Write to a new queue.`);
 }
 
-export function inspectWriter(log: Log, id: string, { from, to }: Inspection): Promise<Written> {
+function shardsIn({ writers }: Head): Written['shards'] {
+  const shards = writers.filter(({ permanent }) => permanent);
+  return { sequences: Object.fromEntries(shards.map(({ id, sequence }) => [id, sequence])) };
+}
+
+export function inspectWriter(log: Log, id: string, { from, to, allShards }: Inspection): Promise<Written> {
   return log.change({
     apply(draft) {
       const { head } = draft;
@@ -42,7 +47,7 @@ export function inspectWriter(log: Log, id: string, { from, to }: Inspection): P
         const others = head.writers.filter((one) => one !== writer);
         draft.update({ writers: [...others, { ...last, id, offset: writer?.offset ?? head.end, permanent: true }] });
       }
-      return { ...written(Outcome.ABSENT), last };
+      return { ...written(Outcome.ABSENT), last, shards: allShards ? shardsIn(head) : undefined };
     },
   });
 }

@@ -1,6 +1,9 @@
 // Work that must not grow, counted in commits and requests.
 import { expect } from 'vitest';
 import { Producer } from '../../packages/client/producer.js';
+import type { Definition } from '../../packages/grid/manifest.js';
+import { defineHandler } from '../../packages/sdk/handler.js';
+import { install } from '../sim/world/deployment.js';
 import { counter } from './counter.js';
 import { isRequest, story } from './stage.js';
 import { rawWrite } from './stage-queue.js';
@@ -26,6 +29,22 @@ story('appends with keys share commits, though they are more than a head remembe
   expect(commits).toBeLessThan(5);
   expect(await sendAll()).toEqual(positions);
   expect(queue.committed.toSorted((a, b) => a - b)).toEqual(values);
+});
+
+story("a thread's shards check each output partition once between them", async (stage) => {
+  const [input, output] = [
+    await stage.queue('input', { partitions: 8 }),
+    await stage.queue('output', { partitions: 8 }),
+  ];
+  const queues = { inputs: [input.definition], outputs: [output.definition] };
+  const handler = defineHandler({ name: 'wide', ...queues, handle() {} }) as Definition;
+  const deployment = await install(stage, handler);
+  const checks = new Set<unknown>();
+  stage.holdBack(({ request }) => void (request.op?.$case === 'append' && checks.add(request)));
+  await stage.replica('runner', handler, deployment);
+  await stage.sim.sleep(2_000);
+
+  expect(checks.size).toBe(8);
 });
 
 story('an idle shard asks once a minute, and wakes at once even where hints are lost', async (stage) => {

@@ -168,7 +168,11 @@ export interface LastWrite {
 /** With both fields it first renumbers a shard, whose own count no longer fits the log. A late copy changes nothing. */
 export interface Inspection {
   from?: LastWrite | undefined;
-  to?: LastWrite | undefined;
+  to?:
+    | LastWrite
+    | undefined;
+  /** Also asks for every shard's last sequence. */
+  allShards?: boolean | undefined;
 }
 
 export interface LogPush {
@@ -187,6 +191,16 @@ export interface Written {
   link: number;
   /** For an inspection. */
   last?: LastWrite | undefined;
+  shards?: Written_Shards | undefined;
+}
+
+export interface Written_Shards {
+  sequences: { [key: string]: number };
+}
+
+export interface Written_Shards_SequencesEntry {
+  key: string;
+  value: number;
 }
 
 /** A reader's place, with enough of its past for the log to tell whether it missed something. */
@@ -1939,7 +1953,7 @@ export const LastWrite: MessageFns<LastWrite> = {
 };
 
 function createBaseInspection(): Inspection {
-  return { from: undefined, to: undefined };
+  return { from: undefined, to: undefined, allShards: undefined };
 }
 
 export const Inspection: MessageFns<Inspection> = {
@@ -1949,6 +1963,9 @@ export const Inspection: MessageFns<Inspection> = {
     }
     if (message.to !== undefined) {
       LastWrite.encode(message.to, writer.uint32(18).fork()).join();
+    }
+    if (message.allShards !== undefined) {
+      writer.uint32(24).bool(message.allShards);
     }
     return writer;
   },
@@ -1982,6 +1999,14 @@ export const Inspection: MessageFns<Inspection> = {
             message.to = LastWrite.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.allShards = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2001,6 +2026,7 @@ export const Inspection: MessageFns<Inspection> = {
     const message = createBaseInspection();
     message.from = (object.from !== undefined && object.from !== null) ? LastWrite.fromPartial(object.from) : undefined;
     message.to = (object.to !== undefined && object.to !== null) ? LastWrite.fromPartial(object.to) : undefined;
+    message.allShards = object.allShards ?? undefined;
     return message;
   },
 };
@@ -2097,7 +2123,7 @@ export const LogPush: MessageFns<LogPush> = {
 };
 
 function createBaseWritten(): Written {
-  return { outcome: 0, offset: 0, link: 0, last: undefined };
+  return { outcome: 0, offset: 0, link: 0, last: undefined, shards: undefined };
 }
 
 export const Written: MessageFns<Written> = {
@@ -2113,6 +2139,9 @@ export const Written: MessageFns<Written> = {
     }
     if (message.last !== undefined) {
       LastWrite.encode(message.last, writer.uint32(34).fork()).join();
+    }
+    if (message.shards !== undefined) {
+      Written_Shards.encode(message.shards, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -2162,6 +2191,14 @@ export const Written: MessageFns<Written> = {
             message.last = LastWrite.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.shards = Written_Shards.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2183,6 +2220,142 @@ export const Written: MessageFns<Written> = {
     message.offset = object.offset ?? 0;
     message.link = object.link ?? 0;
     message.last = (object.last !== undefined && object.last !== null) ? LastWrite.fromPartial(object.last) : undefined;
+    message.shards = (object.shards !== undefined && object.shards !== null)
+      ? Written_Shards.fromPartial(object.shards)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseWritten_Shards(): Written_Shards {
+  return { sequences: {} };
+}
+
+export const Written_Shards: MessageFns<Written_Shards> = {
+  encode(message: Written_Shards, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    globalThis.Object.entries(message.sequences).forEach(([key, value]: [string, number]) => {
+      Written_Shards_SequencesEntry.encode({ key: key as any, value }, writer.uint32(10).fork()).join();
+    });
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Written_Shards {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWritten_Shards();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            const entry1 = Written_Shards_SequencesEntry.decode(reader, reader.uint32());
+            if (entry1.value !== undefined) {
+              message.sequences[entry1.key] = entry1.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Written_Shards>): Written_Shards {
+    return Written_Shards.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Written_Shards>): Written_Shards {
+    const message = createBaseWritten_Shards();
+    message.sequences = (globalThis.Object.entries(object.sequences ?? {}) as [string, number][]).reduce(
+      (acc: { [key: string]: number }, [key, value]: [string, number]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.Number(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseWritten_Shards_SequencesEntry(): Written_Shards_SequencesEntry {
+  return { key: "", value: 0 };
+}
+
+export const Written_Shards_SequencesEntry: MessageFns<Written_Shards_SequencesEntry> = {
+  encode(message: Written_Shards_SequencesEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint64(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Written_Shards_SequencesEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWritten_Shards_SequencesEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Written_Shards_SequencesEntry>): Written_Shards_SequencesEntry {
+    return Written_Shards_SequencesEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Written_Shards_SequencesEntry>): Written_Shards_SequencesEntry {
+    const message = createBaseWritten_Shards_SequencesEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
     return message;
   },
 };
