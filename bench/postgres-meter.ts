@@ -27,7 +27,7 @@ export class PostgresMeter {
     }
   }
 
-  /** Transactions that wrote, the bytes of write-ahead log, and the connections besides this one. */
+  /** Transactions that wrote or notified, the bytes of write-ahead log, and the connections besides this one. */
   async counts(): Promise<{ commits: number; bytes: number; connections: number }> {
     const [counts] = await this.query(`select
       pg_snapshot_xmax(pg_current_snapshot())::text::float8 as commits,

@@ -33,12 +33,12 @@ async function costOf(rig: Rig, meters: PostgresMeter[], records: number, work: 
     after.servers.map((server, index) => server[field] - before.servers[index]![field]);
   return {
     'Records/s': (1_000 * records) / ms,
-    Commits: sum(used('commits')) / records,
+    Transactions: sum(used('commits')) / records,
     'WAL bytes': sum(used('bytes')) / records,
     'Runners, µs': (1_000 * (after.runners - before.runners)) / records,
     'Services, µs': (1_000 * (after.services - before.services)) / records,
     'PostgreSQL, µs': (1_000 * sum(used('cpuMs'))) / records,
-    "The busiest server's commits, %": (100 * Math.max(...used('commits'))) / sum(used('commits')),
+    "The busiest server's share, %": (100 * Math.max(...used('commits'))) / sum(used('commits')),
     'Its connections': Math.max(...after.servers.map(({ connections }) => connections)),
   };
 }
