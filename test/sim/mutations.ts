@@ -465,7 +465,10 @@ export const MUTATIONS: readonly Mutation[] = [
   },
   {
     name: "A timer fires while its key's record runs",
-    patches: [['engine/dispatcher.ts', '!this.lanes.isFree(timer.key)', 'false']],
+    patches: [
+      ['engine/dispatcher.ts', '!this.lanes.isFree(timer.key)', 'false'],
+      ['engine/lanes.ts', 'const lane = this.lanes.get(key)!;', 'const lane = this.lanes.get(key) ?? [];'],
+    ],
     stories: [],
     workload: 'keeping',
   },
