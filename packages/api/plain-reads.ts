@@ -8,12 +8,16 @@ import type { GetRecordsRequest, GetRecordsResponse, StoredRecord } from '../pro
 import type { Lifetime } from '../protocol/lifetime.js';
 import { LIMITS } from '../protocol/limits.js';
 import { portionBytes } from '../runtime/capacity.js';
+import { shareOfLoop } from './loop-share.js';
 import { readPlace, writePlace } from './place-text.js';
-import { firstOf, PortionReader, portionSize, rangeIn, recordBytesAt } from './portion-reader.js';
+import { firstOf, PortionReader, type PortionSize, portionSize, rangeIn, recordBytesAt } from './portion-reader.js';
+import { PAGE_BYTES, sharedPages } from './shared-pages.js';
 
 const DEFAULT_LIMIT = 100;
 /** With one more record of the largest size, this fits the 4 MB that gRPC clients take by default. */
 const RESPONSE_BYTES_TARGET = 2 * 1_048_576;
+
+const BUSY_RESPONSE_SIZE = { records: 1_000, bytes: 131_072 };
 
 const GIVEN_OUT_MAX = 10_000;
 
@@ -62,9 +66,8 @@ async function firstRecords(logs: Logs, queue: QueueEntry, request: PlainRead): 
   const records: StoredRecord[] = [];
   const room = { records: request.limit || DEFAULT_LIMIT, bytes: RESPONSE_BYTES_TARGET };
   for (;;) {
-    const options = { waitMs: records.length > 0 ? 0 : waitMs(), bytesMax: portionBytes(room.records * 256, 1) };
     // In a callback, so that no page is kept while the next is awaited.
-    const { next, end } = await reader.read(logs, options).then((page) => {
+    const { next, end } = await nextPage(logs, reader, records.length > 0 ? 0 : waitMs(), room.records).then((page) => {
       const portion = firstOf(page, room);
       const before = records.length;
       room.bytes -= copyRecords(portion, request.partition, records);
@@ -78,6 +81,17 @@ async function firstRecords(logs: Logs, queue: QueueEntry, request: PlainRead): 
   }
 }
 
+/** In a busy process, it takes its turn with the subscribers, and shares their pages. */
+async function nextPage(logs: Logs, reader: PartitionReader, waitMs: number, records: number): Promise<OpenedPage> {
+  if (portionSize().bytes < PAGE_BYTES) {
+    const page = firstOf(await sharedPages.fresh(logs, reader), BUSY_RESPONSE_SIZE);
+    await shareOfLoop();
+    reader.cursor = page.next;
+    if (page.next.offset > page.from || waitMs === 0) return page;
+  }
+  return reader.read(logs, { waitMs, bytesMax: portionBytes(records * 256, 1) });
+}
+
 export async function* subscribe(
   logs: Logs,
   queue: QueueEntry,
@@ -85,11 +99,13 @@ export async function* subscribe(
 ): AsyncGenerator<GetRecordsResponse> {
   const patient = logs.within(logs.lifetime, Infinity);
   const reader = new PortionReader(queue, request.partition, await openingOf(patient, queue, request));
+  const sizeNow = (): PortionSize => {
+    const { records, bytes } = portionSize();
+    return { records: Math.min(request.limit || DEFAULT_LIMIT, records), bytes };
+  };
   // In a function of its own, since a suspended generator would keep the page alive.
   const nextResponse = async (): Promise<GetRecordsResponse> => {
-    const { records: recordsMax, bytes } = portionSize();
-    const size = { records: Math.min(request.limit || DEFAULT_LIMIT, recordsMax), bytes };
-    const portion = await reader.read(patient, { waitMs: FOLLOW_WAIT_MS }, size);
+    const portion = await reader.read(patient, { waitMs: FOLLOW_WAIT_MS }, sizeNow);
     const records: StoredRecord[] = [];
     copyRecords(portion, request.partition, records);
     return responseOf(reader, request, records, portion.next, portion.end);

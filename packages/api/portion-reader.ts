@@ -28,20 +28,32 @@ export function portionSize(sharers = 1): PortionSize {
  * in portions: the records from `from` up to `next`. The rest is among the shared pages, or else is read again.
  */
 export class PortionReader extends PartitionReader {
-  /** Where the page that it is working through was read from. Its first is its own, so that none is older than its call. */
+  /** Where the page that it is working through was read from. */
   private place: string | undefined;
+  private doneWithPage = false;
+  private atEnd = false;
 
-  /** Without `waitMs`, a page that it fetches is checked with the store. With it, it waits until there is one. */
-  override async read(logs: Logs, { waitMs }: ReadOptions, size = portionSize()): Promise<OpenedPage> {
-    if (waitMs && this.place !== undefined && !this.keptPage()) await this.more(logs);
+  /** With `waitMs`, one that has reached the end waits for as long as it takes. */
+  override async read(
+    logs: Logs,
+    { waitMs }: ReadOptions,
+    sizeNow: () => PortionSize = portionSize,
+  ): Promise<OpenedPage> {
+    if (this.atEnd && waitMs) await this.more(logs);
+    if (this.doneWithPage) this.place = placeOfReader(this);
+    // It keeps no page while it waits, so it may have to fetch one twice.
+    const empty = this.keptPage() ? undefined : await this.freshPage(logs).then(ifEmpty);
     await shareOfLoop();
     logs.lifetime.throwIfEnded();
-    const portion = firstOf(this.keptPage() ?? (await this.ownPage(logs, waitMs)), size);
+    const page = empty ?? this.keptPage() ?? (await this.freshPage(logs));
+    const portion = firstOf(page, sizeNow());
     this.cursor = portion.next;
+    this.doneWithPage = portion.next === page.next;
+    this.atEnd = portion.next.offset >= page.end;
     return portion;
   }
 
-  /** For a reader that has had all of its page. Calls back once, unless the logs' lifetime ends first. */
+  /** For a reader that has reached the end. Calls back once, unless the logs' lifetime ends first. */
   onMore(logs: Logs, wake: () => void): void {
     this.place = placeOfReader(this);
     if (this.keptPage()) wake();
@@ -57,22 +69,20 @@ export class PortionReader extends PartitionReader {
 
   private keptPage(): OpenedPage | undefined {
     const page = this.place === undefined ? undefined : sharedPages.at(this.place);
-    const from = this.cursor?.offset ?? -1;
+    const from = this.cursor?.offset ?? page?.from ?? 0;
     return page && page.from <= from && from < page.next.offset ? { ...page, from } : undefined;
   }
 
-  private async ownPage(logs: Logs, waitMs: number | undefined): Promise<OpenedPage> {
+  private freshPage(logs: Logs): Promise<OpenedPage> {
     this.place = placeOfReader(this);
-    const page = await super.read(logs, { waitMs, bytesMax: PAGE_BYTES });
-    if (page.batches.length > 0) sharedPages.keep(this.place, page);
-    return page;
+    return sharedPages.fresh(logs, this);
   }
 }
 
 /** For a group's member, which keeps a portion of each of its partitions. Each is a copy, so it keeps no whole batch alive. */
 export class DetachedPortionReader extends PortionReader {
   override async read(logs: Logs, options: ReadOptions): Promise<OpenedPage> {
-    const portion = await super.read(logs, options, portionSize(this.queue.backends.length));
+    const portion = await super.read(logs, options, () => portionSize(this.queue.backends.length));
     const detach = (placed: PlacedBatch): PlacedBatch => {
       const [first, stop] = rangeIn(portion, placed);
       if (stop - first === placed.batch.count) return placed;
@@ -82,6 +92,10 @@ export class DetachedPortionReader extends PortionReader {
     };
     return { ...portion, batches: portion.batches.map(detach) };
   }
+}
+
+function ifEmpty(page: OpenedPage): OpenedPage | undefined {
+  return page.batches.length === 0 ? page : undefined;
 }
 
 /** The indexes of a batch's records that are in a portion. */

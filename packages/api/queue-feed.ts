@@ -1,7 +1,7 @@
 import { BinaryReader, BinaryWriter } from '@bufbuild/protobuf/wire';
 import type { QueueEntry } from '../client/catalog-entries.js';
 import { type ConsumeOptions, openReaders } from '../client/consume.js';
-import { FOLLOW_WAIT_MS, type Logs } from '../client/logs.js';
+import type { Logs } from '../client/logs.js';
 import { type PartitionReader, recordsOf } from '../client/partition-reader.js';
 import type { QueueFormat } from '../client/queue-format.js';
 import { Bell } from '../protocol/bell.js';
@@ -53,8 +53,7 @@ async function* feed(logs: Logs, format: QueueFormat, readers: PortionReader[], 
   const news = new Bell();
   // In a function of its own, since a suspended generator would keep the page alive.
   const readFrom = async (reader: PortionReader, own: Logs): Promise<QueueRecord[]> => {
-    const waitMs = follow && ends.has(reader) ? FOLLOW_WAIT_MS : 0;
-    const portion = await reader.read(own, { waitMs });
+    const portion = await reader.read(own, {});
     const end = follow ? portion.end : Math.max(ends.get(reader) ?? portion.end, portion.wholeFrom);
     ends.set(reader, end);
     if (portion.next.offset < end) behind.push(reader);

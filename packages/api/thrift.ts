@@ -2,7 +2,7 @@ import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import type { Logs } from '../client/logs.js';
 import { readWithinRoom } from '../runtime/capacity.js';
 
-const GARBAGE_BYTES = 96 * 1_048_576;
+const GARBAGE_BYTES = 64 * 1_048_576;
 const GROWTH_PERCENT = { least: 30, most: 300 };
 const LOOK_EVERY_MS = 250;
 

@@ -44,10 +44,10 @@ export const LIMITS = {
   followedPartitions: 100_000,
   exchanges: 4_000,
   operationsInProgress: 50_000,
-  plainBytesInProgress: 12 * 1_048_576,
+  plainBytesInProgress: 10 * 1_048_576,
   packedBytesInProgress: 32 * 1_048_576,
   /** How many plain requests may wait for room, and for how long. */
-  requestsWaiting: 500,
+  requestsWaiting: 300,
   admissionMs: 10_000,
   unreadBytes: 64 * 1_048_576,
   unreadBytesOfExchange: 8 * 1_048_576,

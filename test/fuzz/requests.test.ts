@@ -24,7 +24,7 @@ export const copy = defineHandler({
   name: 'copy', inputs: [input], outputs: [output], state: () => 0,
   handle: (record, ctx) => void (ctx.state++, ctx.emit(output, record.value)),
 });`;
-const HANG_MS = 45_000;
+const HANG_MS = 20_000;
 /** A stream with nothing to say is left after this long. */
 const QUIET_MS = 50;
 
