@@ -201,6 +201,8 @@ test('a garbled cursor is refused as such, and never taken for a store that has 
 test('whatever batches a queue takes by Exchange, its readers, its handler and the cleaner get through', async () => {
   const { client, local } = cluster;
   const inputs = new Inputs(SEED);
+  // One of the earlier inputs may have been a valid pause.
+  await client.resume({ all: true });
   await cluster.deploy(RAW_JOB);
   const { cluster: inner } = await openConnection(local);
   const [log] = partitionLogs(await inner.queue('raw'));
