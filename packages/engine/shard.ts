@@ -138,8 +138,7 @@ export class Shard {
   private async advance(committed: Committed): Promise<void> {
     const { logs, target, deployment, hedge } = this.plan;
     if (target.version !== committed.version) return;
-    // New code commits an empty step first, which fences the old code off even where no record arrives.
-    if (committed.generation < deployment.generation) return this.race(this.fencing(committed));
+    if (committed.generation < deployment.generation) return this.takeOver(committed);
     const { nextDirective } = this;
     if (nextDirective !== undefined) return this.race(this.obeying(committed, nextDirective));
     if (this.audit.due) return this.audit.run(committed);
@@ -155,6 +154,15 @@ export class Shard {
     if (target.version === committed.version && !logs.lifetime.ended && !this.draining)
       await this.race(this.taking(committed));
     hedge.stepTook(logs.world.elapsed() - dueSince);
+  }
+
+  /**
+   * New code commits an empty step first, which fences the old code off even where no record arrives. The output stands
+   * still meanwhile, so the next step's input is fetched beside it.
+   */
+  private async takeOver(committed: Committed): Promise<void> {
+    this.intakes.moveTo(committed);
+    await this.race(this.fencing(committed));
   }
 
   private get nextDirective(): number | undefined {

@@ -302,11 +302,7 @@ export const MUTATIONS: readonly Mutation[] = [
   {
     name: 'New code commits no empty step',
     patches: [
-      [
-        'engine/shard.ts',
-        'if (committed.generation < deployment.generation) return this.race(this.fencing(committed));',
-        '',
-      ],
+      ['engine/shard.ts', 'if (committed.generation < deployment.generation) return this.takeOver(committed);', ''],
     ],
     stories: ['fences old code off'],
   },
