@@ -6,6 +6,9 @@
   {{- if hasKey ($module.files | default dict) $main -}}
     {{- fail (printf "modules.%s.files has %s, which is the name that its source gets. Rename one." $name $main) -}}
   {{- end -}}
+  {{- if regexMatch `^[\w./-]+\.[cm]?[jt]s$` ($module.source | default "") -}}
+    {{- fail (printf "modules.%s.source is a file's name, and must be the code itself. Pass --set-file modules.%s.source=%s." $name $name $module.source) -}}
+  {{- end -}}
   {{- with $module.source }}{{ $_ := set $files (printf "%s.%s" $name $main) . }}{{ end -}}
   {{- range $file, $text := $module.files }}{{ $_ := set $files (printf "%s.%s" $name $file) $text }}{{ end -}}
 {{- end -}}

@@ -1,7 +1,9 @@
 {{/* The Secret with the services' certificate, or nothing if TLS is off. */}}
 {{- define "deadheat.tlsSecret" -}}
 {{- with .Values.tls -}}
-  {{- if or .secret .issuer -}}
+  {{- if and .secret .extraNames (not .issuer) -}}
+    {{- fail "tls.extraNames is for the certificate that tls.issuer makes. With tls.secret, put the names in your own certificate." -}}
+  {{- else if or .secret .issuer -}}
     {{- .secret | default (printf "%s-tls" (include "deadheat.name" $)) -}}
   {{- else if or .mutual .ca .extraNames -}}
     {{- fail "The values under tls need a certificate. Give tls.secret or tls.issuer." -}}

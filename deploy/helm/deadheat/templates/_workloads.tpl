@@ -35,6 +35,8 @@
   {{- fail (printf "backends.%s.url must begin with postgres://, etcd:// or etcds://. Leave it out for an embedded store." $name) -}}
 {{- else if and (not (or $backend.url $backend.secret)) (gt ($backend.replicas | default 1 | int) 1) -}}
   {{- fail (printf "backends.%s is an embedded store, which one process owns. For replicas, give it a url or a secret." $name) -}}
+{{- else if and (not (or $backend.url $backend.secret)) $backend.tlsSecret -}}
+  {{- fail (printf "backends.%s has a tlsSecret and no store to use it with, so it would be an embedded store for good. Give it a url or a secret too." $name) -}}
 {{- end -}}
 {{- end }}
 
