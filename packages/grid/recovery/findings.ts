@@ -14,6 +14,8 @@ const HANDLED: Record<DeploymentEntry['kind'], string> = {
   service: '',
 };
 
+const NOW_LATE = 'Its watermark stays, though, so a window or join puts those behind it in its late queue instead.';
+
 /** What a shard has lost, what may repeat, and what recovery does. None if all is well. */
 export function findingsOf(deployment: DeploymentEntry, diagnosis: Diagnosis): RecoverResponse_Finding[] {
   const { shard, inputs, outputs, step, halted } = diagnosis;
@@ -45,7 +47,10 @@ function batchesOf(count: number): string {
   return count === 1 ? '1 batch' : `${count} batches`;
 }
 
-function ofInput({ kind }: DeploymentEntry, { queue, partition, cursor, misfit }: Input): Finding | undefined {
+function ofInput(
+  { kind, eventTime }: DeploymentEntry,
+  { queue, partition, cursor, misfit }: Input,
+): Finding | undefined {
   if (!misfit) return undefined;
   const [read, resumeAt] = [cursor.offset, misfit.resumeAt.offset];
   const finding = (
@@ -72,12 +77,13 @@ function ofInput({ kind }: DeploymentEntry, { queue, partition, cursor, misfit }
     );
   }
   const goesOn = `It goes on from offset ${resumeAt}, with ${plural(misfit.end - resumeAt, 'record')} waiting.`;
+  const handled = eventTime ? `${HANDLED[kind]} ${NOW_LATE}` : HANDLED[kind];
   if (misfit.exact) {
     const lost = `has lost ${plural(read - resumeAt, 'record')} that it had read, at ${range(resumeAt, read)}, and any that came after.`;
-    return finding('input-lost', resumeAt, read, lost, HANDLED[kind], goesOn);
+    return finding('input-lost', resumeAt, read, lost, handled, goesOn);
   }
   const lost = `has lost records that it had read, below offset ${read}. Where they began can't be known, so some before them may repeat.`;
-  return finding('input-lost', undefined, read, lost, HANDLED[kind], goesOn);
+  return finding('input-lost', undefined, read, lost, handled, goesOn);
 }
 
 function ofLostOutput({ step }: Diagnosis, { queue, partition, log, last, publishes }: Output): Finding {
