@@ -53,7 +53,8 @@ export class HttpGateway {
     const token = given.token || (isLocal ? local.token : undefined);
     if (!token)
       throw new DeadheatError('UNAUTHENTICATED', `There is no token for ${this.url.origin}. Set DEADHEAT_TOKEN.`);
-    this.token = checkTokenForm(token);
+    // One that was read from a file ends with a newline.
+    this.token = checkTokenForm(token.trim());
     if (this.url.protocol === 'https:') this.tls = tlsOptionsOf(options.tls, isLocal ? local.tls : undefined);
     else if (options.tls)
       throw new DeadheatError('INVALID_ARGUMENT', `\`tls\` is given for ${this.url.origin}. Use an https:// URL.`);

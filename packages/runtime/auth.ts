@@ -42,6 +42,16 @@ export function checkTokenForm(token: string): string {
   );
 }
 
+/** An application's token that is left in the shell must not come to allow everything. */
+export function checkClusterToken(token: string, variable = 'DEADHEAT_TOKEN'): string {
+  if (!ISSUED_FORM.test(token)) return checkTokenForm(token);
+  throw new DeadheatError(
+    'INVALID_ARGUMENT',
+    `${variable} holds a token from \`deadheat token\`. As the cluster's own it could do everything, whatever its role. ` +
+      "Unset it, or set it to the cluster's token.",
+  );
+}
+
 export function unauthenticated(fault: string): DeadheatError {
   const remedy = "Send `authorization: Bearer TOKEN` with one of the cluster's tokens, or set DEADHEAT_TOKEN.";
   return new DeadheatError('UNAUTHENTICATED', `The token is ${fault}. ${remedy}`);

@@ -107,8 +107,10 @@ export class Certificates {
       const remedy = 'Add that name to it, or give one of its names to `serve --advertise`.';
       throw this.fault('cert', `is not for ${name}, by which others reach this service. It has ${names}. ${remedy}`);
     }
-    const signed = chain.some((link) => authorities.some(({ publicKey }) => link.verify(publicKey)));
-    if (authorities.length > 0 && !signed)
+    const signers = authorities.filter(({ publicKey }) => chain.some((link) => link.verify(publicKey)));
+    if (signers.length > 0 && signers.every(({ validTo }) => Date.parse(validTo) < Date.now()))
+      throw this.fault('ca', `expired at ${new Date(signers[0]!.validTo).toISOString()}. Renew it.`);
+    if (authorities.length > 0 && signers.length === 0)
       throw this.fault('cert', 'is not signed by the CA. Give its CA, and put any intermediate certificates after it.');
     for (const purpose of this.settings.mutual ? (['serverAuth', 'clientAuth'] as const) : (['serverAuth'] as const)) {
       if (own.keyUsage?.includes(PURPOSES[purpose]) === false)

@@ -11,7 +11,7 @@ const duration = z.union([z.string(), z.number()]);
 // An empty prefix is most likely an unset variable, and would cover everything.
 const prefix = z
   .string()
-  .min(1)
+  .min(1, 'a prefix is empty. Give its text, or no prefixes for a token that reaches every name')
   .max(TOKEN_LIMITS.prefixLength)
   .refine((text) => text.isWellFormed(), 'expected whole characters')
   .refine((text) => !text.includes('*'), 'a prefix is plain text, so leave the * out');

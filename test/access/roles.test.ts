@@ -278,7 +278,7 @@ describe('a token', () => {
     [{ name: 'a.b' }, /can't name a token/],
     [{ name: 'read' }, /exists already.*token rotate read/],
     [{ role: 'root' }, /role/],
-    [{ prefixes: [''] }, /prefixes.0/],
+    [{ prefixes: [''] }, /prefixes.0: a prefix is empty/],
     [{ prefixes: ['shop.*'] }, /leave the \* out/],
     [{ expires: '0s' }, /expires at once/],
   ])('is not issued for %j', async (wish, message) => {

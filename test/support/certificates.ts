@@ -21,7 +21,7 @@ interface Wish {
 }
 
 /** A new CA, made with openssl. Its certificate, and those that it issues, are files. */
-export function newAuthority(subject = 'a test CA') {
+export function newAuthority(subject = 'a test CA', life = [-100, 100]) {
   const folder = tempFolder();
   const openssl = (...args: string[]) => execFileSync('openssl', args, { cwd: folder, stdio: 'pipe' });
   const config = ['[ca]', 'default_ca=own', '[own]', 'database=index', 'new_certs_dir=.', 'rand_serial=yes'];
@@ -42,7 +42,7 @@ export function newAuthority(subject = 'a test CA') {
     return { cert, key };
   };
 
-  const ca = sign(subject, [-100, 100], ['basicConstraints=critical,CA:true'], ['-selfsign']).cert;
+  const ca = sign(subject, life, ['basicConstraints=critical,CA:true'], ['-selfsign']).cert;
   return {
     ca,
     issue({

@@ -5,7 +5,7 @@ import { SERVICES, type Service } from '../../client/catalog-entries.js';
 import { DeadheatError, type Failure, toFailure } from '../../protocol/errors.js';
 import { checkName } from '../../protocol/names.js';
 import { LOOPBACK } from '../../runtime/address.js';
-import { checkTokenForm } from '../../runtime/auth.js';
+import { checkClusterToken } from '../../runtime/auth.js';
 import { list, port, repeated } from '../flags.js';
 import { namedUrls, pairs, wrongUsage } from '../pairs.js';
 import { aborted, stopSignal } from '../signals.js';
@@ -97,8 +97,8 @@ function configOf(service: Service, flags: Flags): NodeConfig {
     grpcPort: service === 'gateway' ? flags.grpcPort : (flags.port ?? flags.grpcPort),
     httpPort: flags.port ?? DEFAULT_HTTP_PORT,
     metricsPort: flags.metricsPort,
-    token: checkTokenForm(DEADHEAT_TOKEN),
-    extraToken: DEADHEAT_EXTRA_TOKEN ? checkTokenForm(DEADHEAT_EXTRA_TOKEN) : undefined,
+    token: checkClusterToken(DEADHEAT_TOKEN),
+    extraToken: DEADHEAT_EXTRA_TOKEN ? checkClusterToken(DEADHEAT_EXTRA_TOKEN, 'DEADHEAT_EXTRA_TOKEN') : undefined,
     root: flags.root ?? list(DEADHEAT_ROOT),
     labels: pairs(
       '--label',

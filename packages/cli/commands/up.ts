@@ -47,6 +47,11 @@ export function addUp(program: Command): void {
         if (watch && modules.length === 0)
           throw wrongUsage('--watch needs a module, as in `deadheat up --watch job.ts`.');
         const tls = tlsSettingsOf(flags, LOOPBACK);
+        // No public CA signs for loopback, so the services would wait for each other for ever.
+        if (tls && !tls.ca)
+          throw wrongUsage(
+            'with TLS, up needs --tls-ca: the CA that signed the certificate, or itself if it signs itself.',
+          );
         return up({ ...wishOf(flags), data, runners, tls }, modules, watch, program.opts().json);
       },
     );

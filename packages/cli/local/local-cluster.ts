@@ -10,7 +10,7 @@ import {
 import { DeadheatError, messageOf } from '../../protocol/errors.js';
 import type { DeployResponse } from '../../protocol/generated/deadheat/v1/grid.js';
 import { joinAddress, LOOPBACK } from '../../runtime/address.js';
-import { checkTokenForm } from '../../runtime/auth.js';
+import { checkClusterToken } from '../../runtime/auth.js';
 import { Certificates } from '../../runtime/certificates.js';
 import { consoleLink } from '../../runtime/console-pass.js';
 import type { TlsOptions } from '../../runtime/tls-settings.js';
@@ -62,7 +62,7 @@ export class LocalCluster {
     });
     try {
       const earlier = readClusterFile(wish.data);
-      const token = checkTokenForm(
+      const token = checkClusterToken(
         wish.token || process.env.DEADHEAT_TOKEN || earlier?.token || randomBytes(24).toString('hex'),
       );
       const names = [HTTP, ...layout.map(({ id }) => id)];
