@@ -6,6 +6,7 @@ import { openStore } from '../packages/store/open.js';
 import type { StoreKind } from '../packages/store/url.js';
 import { sql } from '../test/support/servers.js';
 import { percentile, report } from './figures.js';
+import { environmentOf, type Mode } from './job-queues.js';
 import { JOB, type Rig, SINK_JOB, withCluster, withStore } from './rig.js';
 import { followOutput, now, sendAtRate } from './workload.js';
 
@@ -28,20 +29,12 @@ export async function gaps(store: StoreKind) {
   if (store === 'embedded') return;
   await storeAlone(store);
   await faultGaps(store, FAULTS);
+  if (store === 'postgres') await handlerGaps(store, FAULTS, { hedge: 'auto' });
 }
 
 /** The longest silence in the committed output when a process that is doing the work is killed or frozen. */
 export async function faultGaps(store: StoreKind, faults: number) {
-  const ofHandler = await withCluster(store, { restartAfterMs: RESTART_AFTER_MS }, async (rig) => {
-    await rig.client.deploy(JOB);
-    const seenAt: number[] = [];
-    const output = followOutput(rig.client, (_, at) => seenAt.push(at));
-    const victims = { 'handler-runner': leadingReplica(rig), ...(await preferredServices(rig)) };
-    const stop = sendAtRate(rig.client, 1_000);
-    const windows = await injectFaults(rig, victims, faults);
-    await output.finish(await stop());
-    return reportGaps(`handler's output, ${store}`, windows, seenAt);
-  });
+  const ofHandler = await handlerGaps(store, faults, {});
   const ofSink = await withCluster(store, { restartAfterMs: RESTART_AFTER_MS, database: true }, async (rig) => {
     await rig.client.deploy(SINK_JOB);
     const stop = sendAtRate(rig.client, 1_000);
@@ -50,6 +43,20 @@ export async function faultGaps(store: StoreKind, faults: number) {
     return reportGaps(`sink's commits, ${store}`, windows, await commitTimes(rig.databaseUrl));
   });
   return [...ofHandler, ...ofSink];
+}
+
+/** A hedge changes only what the loss of a runner costs, so only runners are then hurt. */
+function handlerGaps(store: StoreKind, faults: number, mode: Mode) {
+  return withCluster(store, { restartAfterMs: RESTART_AFTER_MS, env: environmentOf(mode) }, async (rig) => {
+    await rig.client.deploy(JOB);
+    const seenAt: number[] = [];
+    const output = followOutput(rig.client, (_, at) => seenAt.push(at));
+    const victims = { 'handler-runner': leadingReplica(rig), ...(!mode.hedge && (await preferredServices(rig))) };
+    const stop = sendAtRate(rig.client, 1_000);
+    const windows = await injectFaults(rig, victims, faults);
+    await output.finish(await stop());
+    return reportGaps(`handler's output${mode.hedge ? ` with hedge ${mode.hedge}` : ''}, ${store}`, windows, seenAt);
+  });
 }
 
 /** The floor: one process makes a step's two commits in turn, beside a producer's, with no service and no fault. */
@@ -145,13 +152,13 @@ async function injectFaults(rig: Rig, victims: Record<string, PickVictim>, fault
   return windows;
 }
 
-/** Every process answers, none suspects another, and both replicas race. */
+/** Every process answers, none suspects another, and both replicas run. */
 async function recovered({ client }: Rig) {
   for (;;) {
     await sleep(200);
     const { nodes, deployments } = await client.status();
-    const racing = deployments[0]!.shards[0]!.replicas.filter(({ won, lost }) => won + lost > 0);
-    if (racing.length === 2 && nodes.every(({ up, problems }) => up && problems.length === 0)) return;
+    const running = deployments[0]!.shards[0]!.replicas.filter(({ up }) => up);
+    if (running.length === 2 && nodes.every(({ up, problems }) => up && problems.length === 0)) return;
   }
 }
 

@@ -17,6 +17,7 @@ import { interfaces } from './interfaces.js';
 import { latency } from './latency.js';
 import { move } from './move.js';
 import { outlets } from './outlets.js';
+import { overload } from './overload.js';
 import { paging } from './paging.js';
 import { rolling } from './rolling.js';
 import { scale } from './scale.js';
@@ -35,6 +36,7 @@ const BENCHMARKS: Record<string, (store: StoreKind) => Promise<unknown>> = {
   throughput,
   gaps,
   rolling,
+  overload,
   windows,
   state: largeState,
   timers: manyTimers,

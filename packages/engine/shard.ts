@@ -161,7 +161,7 @@ export class Shard {
    * still meanwhile, so the next step's input is fetched beside it.
    */
   private async takeOver(committed: Committed): Promise<void> {
-    this.intakes.moveTo(committed);
+    if (this.nextDirective === undefined) this.intakes.moveTo(committed);
     await this.race(this.fencing(committed));
   }
 

@@ -49,7 +49,9 @@ export class Connections {
   /** Connects ahead, so that no step waits for it. What fails here is tried again on demand. */
   async warm(): Promise<void> {
     if (this.pool.totalCount >= WARM_CONNECTIONS) return;
-    await Promise.allSettled(Array.from({ length: WARM_CONNECTIONS }, async () => (await this.pool.connect()).release()));
+    await Promise.allSettled(
+      Array.from({ length: WARM_CONNECTIONS }, async () => (await this.pool.connect()).release()),
+    );
   }
 
   newClient(): pg.Client {
