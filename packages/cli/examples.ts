@@ -34,6 +34,7 @@ export const EXAMPLES: Record<string, readonly string[]> = {
   resume: ['deadheat resume count', 'deadheat resume --all'],
   skip: ['deadheat skip count', 'deadheat skip count --shard 2'],
   redrive: ['deadheat redrive count', 'deadheat redrive count --yes'],
+  recover: ['deadheat recover count', 'deadheat recover count --yes'],
   reset: [
     'deadheat reset count --to earliest --clear-state',
     'deadheat reset count --to 2027-01-31T09:00:00Z --keep-state --yes',

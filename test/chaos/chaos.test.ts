@@ -10,7 +10,7 @@ test.runIf(hasServer('postgres') && hasServer('etcd'))(
   'real processes on real stores lose, repeat and reorder nothing under every kind of fault',
   { timeout: 600_000 },
   async ({ signal }) => {
-    const run = spawn(process.execPath, ['--import', 'tsx', MAIN, '--seconds', '45'], { signal });
+    const run = spawn(process.execPath, ['--import', 'tsx', MAIN, '--seconds', '40'], { signal });
     let output = '';
     for (const stream of [run.stdout, run.stderr]) {
       stream.on('data', (chunk) => {

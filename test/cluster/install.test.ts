@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -41,19 +41,13 @@ export const mistaken = () => defineHandler({
 });
 `;
 
-/** Packing rebuilds dist, which other tests are running, so it happens in a copy. */
+/** As it is now, committed or not. */
 function copyOfSource() {
   const copy = tempFolder();
   for (const name of readdirSync(packageFile('.')))
     if (!/^(\.|node_modules$|dist$)/.test(name)) cpSync(packageFile(name), join(copy, name), { recursive: true });
   cpSync(packageFile('.gitignore'), join(copy, '.gitignore'));
   return copy;
-}
-
-async function tarball() {
-  const cwd = copyOfSource();
-  symlinkSync(packageFile('node_modules'), join(cwd, 'node_modules'));
-  return join(cwd, (await run('npm', ['pack', '--silent'], { cwd })).stdout.trim());
 }
 
 async function gitUrl() {
@@ -63,15 +57,13 @@ async function gitUrl() {
   return `git+${pathToFileURL(cwd)}`;
 }
 
-describe.each([
-  ['npm pack', tarball],
-  ['a git URL', gitUrl],
-])('installed in an empty folder from %s', (_, source) => {
+// npm builds and packs what it has cloned, so this covers a tarball too.
+describe('installed in an empty folder from a git URL', () => {
   const cwd = tempFolder();
   let cluster: TestCluster | undefined;
   beforeAll(async () => {
     writeFileSync(join(cwd, 'package.json'), '{}');
-    await run('npm', ['install', '--prefer-offline', '--no-audit', await source()], { cwd });
+    await run('npm', ['install', '--prefer-offline', '--no-audit', await gitUrl()], { cwd });
     writeFileSync(join(cwd, 'job.ts'), JOB);
   }, 300_000);
   afterAll(() => cluster?.stop());

@@ -122,7 +122,8 @@ describe('the metrics', () => {
     await cluster.client.call('greeter', 'hi');
     const series = parseMetrics(await scrape());
     const families = new Set(series.map(({ name }) => name.replace(/^deadheat_|_(bucket|sum|count)$/g, '')));
-    expect([...families].sort()).toEqual(Object.keys(METRICS).sort());
+    // This cluster has no certificate. test/tls looks for that metric.
+    expect([...families, 'tls_certificate_expiry_seconds'].sort()).toEqual(Object.keys(METRICS).sort());
 
     const queries = [...dashboardQueries(), readFileSync(RULES_FILE, 'utf8')].join('\n');
     const uses = [...queries.matchAll(/(?:by \(([\w, ]+)\)\s*\((?:\w+\()?)?(deadheat_\w+)/g)];

@@ -72,7 +72,7 @@ test('a cluster put together by hand runs a job, refuses a wrong store, and drai
   await stream.next();
   const told = expect(stream.next()).rejects.toMatchObject({ code: 'UNAVAILABLE', status: 14 });
   for (const service of services.toReversed()) expect(await service.stop()).toBe(0);
-  expect(await waiting).toMatchObject({ status: 503, body: { message: expect.stringContaining('Call again') } });
+  expect(await waiting).toMatchObject({ status: 200, body: { records: [], next: 1 } });
   await told;
 });
 

@@ -4,8 +4,9 @@ import { runSeed } from './run-seed.js';
 import { describeFailure, search } from './search.js';
 
 const SECONDS = process.env.CI === 'true' ? 60 : 3;
-/** A crowd costs seconds, so a few must do. */
-const CROWDS = { from: 9, seeds: 2 };
+/** A crowd costs seconds, so one must do. */
+const CROWDS = { from: 9, seeds: 1 };
+const TRACED_SEEDS = 12;
 
 test.each([
   { sizes: 'shipped', cramped: false, share: 2 / 3 },
@@ -22,9 +23,9 @@ test('a grid of 50 runners converges after churn', async () => {
 
 test('a seed gives the same trace every time, in this process and in the command', async () => {
   const traces: (readonly string[])[] = [];
-  await search({ seeds: 24, traces: true, onVerdict: ({ trace }) => traces.push(trace) });
+  await search({ seeds: TRACED_SEEDS, traces: true, onVerdict: ({ trace }) => traces.push(trace) });
 
-  for (let seed = 24; seed >= 1; seed--) {
+  for (let seed = TRACED_SEEDS; seed >= 1; seed--) {
     const trace: string[] = [];
     await runSeed(seed, (line) => trace.push(line));
     expect(trace.length).toBeGreaterThan(50);

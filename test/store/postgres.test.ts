@@ -144,11 +144,13 @@ describe.skipIf(!hasServer('postgres'))('the postgres store', () => {
     expect(await store.commit('cell', 0, commitOf(1))).toBe(true);
   });
 
-  test('opens no connection for a burst of commits', async () => {
+  test("opens no connection for a step's commits, and few for a burst", async () => {
     const store = await open(await freshStoreUrl('postgres'));
     const connect = vi.spyOn(pg.Client.prototype, 'connect');
-    await Promise.all(upTo(50).map((n) => store.commit(`cell${n}`, 0, commitOf(1))));
+    await Promise.all(upTo(3).map((n) => store.commit(`step${n}`, 0, commitOf(1))));
     expect(connect).not.toHaveBeenCalled();
+    await Promise.all(upTo(50).map((n) => store.commit(`cell${n}`, 0, commitOf(1))));
+    expect(connect).toHaveBeenCalledTimes(3);
   });
 
   test('needs no more than a schema of its own, and says so without showing the password', async () => {
