@@ -2,8 +2,8 @@ import { faultGaps } from './gap.js';
 import { latency } from './latency.js';
 import { backlogThroughput, HEDGED } from './throughput.js';
 
-/** Few enough to end within five minutes. */
-const FAULTS = 7;
+/** Few enough to end within five minutes on a slow machine. */
+const FAULTS = 5;
 
 /** Gaps need twins, so they are on PostgreSQL. Each is the median of the worst kind of process. */
 export async function headline() {

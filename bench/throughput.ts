@@ -13,6 +13,8 @@ const AHEAD_RECORDS_MAX = 60_000;
 const WARM_MS = 3_000;
 const MEASURE_MS = 7_000;
 const BACKLOG_RECORDS = { embedded: 4_000_000, postgres: 2_000_000, etcd: 1_000_000 };
+/** A slow machine gets a smaller backlog. */
+const FILL_MS_MAX = 10_000;
 /** A shard for each runner, since only one replica of each does the work. */
 export const HEDGED: Mode = { hedge: 'auto', shards: 2 };
 
@@ -67,7 +69,13 @@ export function backlogThroughput(store: StoreKind, mode: Mode) {
   return withCluster(store, { env: environmentOf(mode) }, async ({ client, local }) => {
     const { inputs } = queuesOf(mode);
     await client.createQueue(inputs);
-    const total = await flood(client, inputs, inputRecords, (sent) => sent < BACKLOG_RECORDS[store]);
+    const filledAt = now() + FILL_MS_MAX;
+    const total = await flood(
+      client,
+      inputs,
+      inputRecords,
+      (sent) => sent < BACKLOG_RECORDS[store] && now() < filledAt,
+    );
     await client.deploy(JOB);
     const pids = local.processes.map(({ pid }) => pid!);
     const reach = async (wanted: number) => {

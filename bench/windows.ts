@@ -10,6 +10,7 @@ import { now } from './workload.js';
 
 const WINDOW_JOBS = fileURLToPath(new URL('./window-jobs.ts', import.meta.url));
 const RECORDS = Number(process.env.BENCH_RECORDS ?? 1_000_000);
+const QUIET_MS = 2_000;
 const PATIENCE_MS = 120_000;
 
 /** Each kind of window and join on a backlog, beside the plain job on one of the same size. */
@@ -60,7 +61,11 @@ function drain(store: StoreKind, job: string, { inputs, expected, weigh }: Windo
 /** When the output grew for the last time. Reading it meanwhile would take CPU from the job. */
 async function lastGrowth(client: Client) {
   let last = { records: 0, at: now() };
-  while (now() - last.at < (last.records > 0 ? 1_000 : PATIENCE_MS)) {
+  const isBehind = async () => (await client.status()).deployments[0]!.shards[0]!.lag !== 0;
+  // Long windows are silent for a while, and the last ones close after the input has ended.
+  for (let busyAt = now(); now() - Math.max(last.at, busyAt) < QUIET_MS; ) {
+    if (now() - Math.max(last.at, busyAt) > QUIET_MS / 2 && (await isBehind())) busyAt = now();
+    if (now() - last.at > PATIENCE_MS) throw new Error('The job has stalled.');
     await sleep(25);
     const { records } = await client.describeQueue('outputs');
     if (records > last.records) last = { records, at: now() };
