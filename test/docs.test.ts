@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFil
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { CHART_FILE, drawChart } from '../bench/chart.js';
 import { ERROR_CODES } from '../packages/protocol/errors.js';
 import { tempFolder } from './support/scratch.js';
 
@@ -20,6 +21,10 @@ test('every link between pages leads somewhere', () => {
   );
   expect(targets).not.toEqual([]);
   expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+});
+
+test('the chart shows the figures of its table', () => {
+  expect(readFileSync(CHART_FILE, 'utf8'), 'Run `npx tsx bench/chart.ts`.').toBe(drawChart());
 });
 
 const GUIDE = ['jobs', 'time', 'windows', 'state', 'failures', 'testing'];
