@@ -123,12 +123,13 @@ describe('the metrics', () => {
     const series = parseMetrics(await scrape());
     const families = new Set(series.map(({ name }) => name.replace(/^deadheat_|_(bucket|sum|count)$/g, '')));
     // This cluster has no certificate. test/tls looks for that metric.
-    expect([...families, 'tls_certificate_expiry_seconds'].sort()).toEqual(Object.keys(METRICS).sort());
+    const absent = 'tls_certificate_expiry_seconds';
+    expect([...families, absent].sort()).toEqual(Object.keys(METRICS).sort());
 
     const queries = [...dashboardQueries(), readFileSync(RULES_FILE, 'utf8')].join('\n');
     const uses = [...queries.matchAll(/(?:by \(([\w, ]+)\)\s*\((?:\w+\()?)?(deadheat_\w+)/g)];
     expect(uses.length).toBeGreaterThan(40);
-    for (const [, by = 'job', metric] of uses) {
+    for (const [, by = 'job', metric] of uses.filter(([use]) => !use.endsWith(absent))) {
       const own = series.filter(({ name }) => name === metric).flatMap(({ labels }) => ['job', ...Object.keys(labels)]);
       expect(own, metric).toEqual(expect.arrayContaining(by.split(', ')));
     }
