@@ -5,6 +5,7 @@ import type { StoreKind } from '../packages/store/url.js';
 import { launchBrowser } from '../test/console/browser.js';
 import { findProgram } from '../test/support/programs.js';
 import { report, round } from './figures.js';
+import { pidsOf } from './jobs.js';
 import { withCluster } from './rig.js';
 
 const SETTLE_MS = 2_500;
@@ -36,7 +37,7 @@ export async function consoleCost(store: StoreKind, sizes = [4, 256]) {
       await deploy(job(shards));
       // A young process is still compiling, and collecting the garbage of its start.
       await sleep(2 * MEASURE_MS);
-      const pids = local.processes.map(({ pid }) => pid!);
+      const pids = pidsOf({ local });
       const figures: Record<string, number> = {};
       for (const [name, place] of Object.entries(PAGES)) {
         const page = await browser.newPage();

@@ -86,5 +86,5 @@ export function followCounts({ client }: Rig, queue: string) {
   };
 }
 
-export const pidsOf = ({ local }: Rig, prefix = '') =>
+export const pidsOf = ({ local }: Pick<Rig, 'local'>, prefix = '') =>
   local.processes.filter(({ id }) => id.startsWith(prefix)).map(({ pid }) => pid!);

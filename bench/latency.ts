@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StoreKind } from '../packages/store/url.js';
 import { latencies, memoryMiB, report } from './figures.js';
+import { pidsOf } from './jobs.js';
 import { JOB, withCluster } from './rig.js';
 import { followOutput, now, sendAtRate } from './workload.js';
 
@@ -21,10 +22,7 @@ export function latency(store: StoreKind) {
     const stop = sendAtRate(client, RATE);
     await sleep(WARM_MS + MEASURE_MS);
     await output.finish(await stop());
-    const MiB = memoryMiB(
-      local.processes.map(({ pid }) => pid!),
-      'Pss',
-    );
+    const MiB = memoryMiB(pidsOf({ local }), 'Pss');
     const figures = { ...latencies(tookMs), MiB };
     report(`latency at 1,000 records/s, ${store}`, figures);
     return figures;

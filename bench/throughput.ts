@@ -4,6 +4,7 @@ import { plural } from '../packages/protocol/text.js';
 import type { StoreKind } from '../packages/store/url.js';
 import { cpuMs, report, round } from './figures.js';
 import { environmentOf, type Mode, queuesOf } from './job-queues.js';
+import { pidsOf } from './jobs.js';
 import { JOB, withCluster } from './rig.js';
 import { followOutput, inputRecords, now } from './workload.js';
 
@@ -77,7 +78,7 @@ export function backlogThroughput(store: StoreKind, mode: Mode) {
       (sent) => sent < BACKLOG_RECORDS[store] && now() < filledAt,
     );
     await client.deploy(JOB);
-    const pids = local.processes.map(({ pid }) => pid!);
+    const pids = pidsOf({ local });
     const reach = async (wanted: number) => {
       for (; ; await sleep(50)) {
         const { records } = await client.describeQueue('outputs');

@@ -6,6 +6,7 @@ import { UnaryCaller } from '../packages/runtime/grpc-client.js';
 import type { StoreKind } from '../packages/store/url.js';
 import { http, upTo } from '../test/cluster/callers.js';
 import { cpuMs, printTable, type Row, timed } from './figures.js';
+import { pidsOf } from './jobs.js';
 import { type Rig, withCluster } from './rig.js';
 
 const JOB = `import { defineHandler, defineQueue } from 'deadheat';
@@ -66,7 +67,7 @@ async function fill({ client, local, deploy }: Rig, size: number, keys: number):
 }
 
 async function compare({ local }: Rig, callers: Caller[], count: number, call: (caller: Caller) => Promise<unknown>) {
-  const pids = local.processes.map(({ pid }) => pid!);
+  const pids = pidsOf({ local });
   const totals = callers.map(() => ({ ms: 0, cpu: 0 }));
   for (const round of upTo(ROUNDS + 1)) {
     for (const index of round % 2 ? [0, 1] : [1, 0]) {

@@ -202,3 +202,8 @@ export function instanceKey({ deployment, generation, node, index }: Omit<Instan
 export function groupsLog({ id }: QueueEntry): LogRef {
   return { kind: 'state', backend: DEFAULT_BACKEND, id: `groups/${id}` };
 }
+
+/** Its outputs and its dead-letter queue, each once. */
+export function queuesWrittenBy({ outputs, deadLetter }: DeploymentEntry): string[] {
+  return [...new Set([outputs, deadLetter ?? []].flat())];
+}

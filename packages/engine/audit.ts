@@ -1,5 +1,5 @@
 import type { Catalog } from '../client/catalog.js';
-import { type DeploymentEntry, partitionLogs } from '../client/catalog-entries.js';
+import { type DeploymentEntry, partitionLogs, queuesWrittenBy } from '../client/catalog-entries.js';
 import { arrivingDeployments } from '../client/deployments.js';
 import type { Logs } from '../client/logs.js';
 import type { Bell } from '../protocol/bell.js';
@@ -84,8 +84,7 @@ export class Audit {
   }
 
   private get writtenTo(): LogRef[] {
-    const { outputs, deadLetter = [] } = this.plan.deployment;
-    return this.partitionsOf([...new Set([outputs, deadLetter].flat())]);
+    return this.partitionsOf(queuesWrittenBy(this.plan.deployment));
   }
 
   private partitionsOf(queues: readonly string[]): LogRef[] {

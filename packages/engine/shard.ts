@@ -69,17 +69,10 @@ export class Shard {
     const admit = target.admit?.bind(target);
     const intakes = new Intakes({ ...plan, arrivals: this.news, admit, byTimestamp: plan.usesEventTime });
     this.intakes = intakes;
-    this.holds = new HoldKeeper(
-      logs,
-      holdNameOf(deployment),
-      intakes.inputs.map(({ log }) => log),
-    );
+    const inputLogs = intakes.inputs.map(({ log }) => log);
+    this.holds = new HoldKeeper(logs, holdNameOf(deployment), inputLogs);
     this.retries = new Retries(world, plan.options, plan.hedge.longestMs);
-    this.audit = new Audit(
-      plan,
-      intakes.inputs.map(({ log }) => log),
-      this.news,
-    );
+    this.audit = new Audit(plan, inputLogs, this.news);
     this.attemptPlan = { ...plan, world, lifetime, intakes, deploymentId: deployment.id, shard: partition };
     lifetime.onEnd(target.changes.listen(this.news.ring));
     lifetime.onEnd(catalogChanges.listen(this.news.ring));

@@ -1,4 +1,4 @@
-import { type DeploymentEntry, holdNameOf, partitionLogs } from '../../client/catalog-entries.js';
+import { type DeploymentEntry, holdNameOf, partitionLogs, queuesWrittenBy } from '../../client/catalog-entries.js';
 import type { Cluster } from '../../client/cluster.js';
 import { holdIn } from '../../client/holds.js';
 import { logOfPartition } from '../../client/partition-reader.js';
@@ -88,8 +88,7 @@ async function misfitOutputs(
   twins: readonly Twin[],
 ): Promise<Output[]> {
   const { logs } = cluster;
-  const { outputs, deadLetter = [] } = deployment;
-  const places = [...new Set([outputs, deadLetter].flat())].flatMap((queue) =>
+  const places = queuesWrittenBy(deployment).flatMap((queue) =>
     partitionLogs(cluster.knownQueue(queue)).map((log, partition) => ({ queue, partition, log })),
   );
   const lasts = await Promise.all(
